@@ -1,0 +1,1 @@
+"""A batched simulator of CarRacing-v3."""

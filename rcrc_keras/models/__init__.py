@@ -1,0 +1,1 @@
+"""Fixed random layers and the readouts solved on top of them."""
