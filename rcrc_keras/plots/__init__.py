@@ -1,0 +1,1 @@
+"""One function for each figure, returning a matplotlib Figure."""
