@@ -1,0 +1,59 @@
+"""Reading settings as people type them, in YAML files and as key=value pairs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rcrc_keras.errors import InputError
+
+MAX_FILE_BYTES = 100_000
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML lets a repeated key win in silence, and aliases can blow a small file up."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError("aliases (*name) are not supported")
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value).lower()) in seen:
+                raise yaml.YAMLError(f"{key.value!r} is set twice (line {key.start_mark.line + 1})")
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid YAML: {error}") from None
+
+
+def read_settings(path: str | Path) -> dict[str, Any]:
+    """The `key: value` lines of a YAML file, with the keys in lower case."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"There is no settings file at {path}.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is too large for a settings file (over {MAX_FILE_BYTES:,} bytes).")
+    settings = _parse(path.read_bytes(), str(path))
+    if not isinstance(settings, dict | None):
+        raise InputError(f"{path} must hold lines of the form 'key: value'.")
+    return {str(key).lower(): value for key, value in (settings or {}).items()}
+
+
+def read_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Settings from strings such as "sigma=0.1" or "kernels=[4, 4, 4]"."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"Expected key=value, got {assignment!r}.")
+        settings[key.strip().lower()] = _parse(value, repr(assignment))
+    return settings
