@@ -1,0 +1,135 @@
+"""Save an experiment's tables, figures and claims, and gather them into one page."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import quote
+
+import pandas as pd
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass
+
+from rcrc_keras.errors import InputError
+from rcrc_keras.experiment_record import RECORD, Record, read_record
+from rcrc_keras.files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Verdict = Literal["reproduced", "not reproduced", "not tested"]
+_CLAIMS = "claims.json"
+_TITLE = "# Reproduction report"
+
+
+@dataclass(frozen=True, config=ConfigDict(coerce_numbers_to_str=True, extra="forbid"))
+class Claim:
+    """One statement of a paper, with the figure that it gives (`theirs`) and the one measured here."""
+
+    paper: str
+    claim: str
+    theirs: str
+    ours: str
+    verdict: Verdict
+
+
+_CLAIM_LIST = TypeAdapter(list[Claim])
+
+
+def verdict(holds: bool) -> Verdict:
+    return "reproduced" if holds else "not reproduced"
+
+
+def save_table(table: pd.DataFrame, out: str | Path, name: str) -> pd.DataFrame:
+    """Write NAME.csv in full precision and NAME.md rounded. Returns the table, for the notebook to show."""
+    is_row_count = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
+    flat = table if is_row_count else table.reset_index()
+    _write(Path(out, f"{name}.csv"), flat.map(_defused).to_csv(index=False, lineterminator="\n"))
+    _write(Path(out, f"{name}.md"), _markdown_table(flat) + "\n")
+    return table
+
+
+def save_figure(figure: "Figure", out: str | Path, name: str) -> None:
+    """Write NAME.png."""
+    with replacing(Path(out, f"{name}.png")) as partial:
+        figure.savefig(partial, dpi=150, bbox_inches="tight")
+
+
+def save_claims(claims: list[Claim], out: str | Path) -> pd.DataFrame:
+    """Write all of an experiment's claims for the report. Returns them as a table."""
+    _write(Path(out, _CLAIMS), _CLAIM_LIST.dump_json(claims, indent=2).decode() + "\n")
+    return pd.DataFrame(claims)
+
+
+def report_path(folder: str | Path) -> Path:
+    """Where the report goes. Raises if a file of someone else's is there."""
+    path = Path(folder, "report.md")
+    if path.exists() and not (path.is_file() and path.read_bytes().startswith(_TITLE.encode())):
+        raise InputError(f"{path} is not a report from this program. Move it, or choose another `out`.")
+    return path
+
+
+def write_report(folder: str | Path) -> Path:
+    """Write report.md from the experiments in the subfolders. Only complete ones contribute results."""
+    path = report_path(folder)
+    found = sorted(path.parent.glob(f"*/{RECORD}"))
+    records = {file.parent: record for file in found if (record := read_record(file.parent))}
+    if not records:
+        raise InputError(f"{folder} holds no experiments.")
+    complete = {place: record for place, record in records.items() if record.status == "complete"}
+
+    blocks = [_TITLE]
+    claims = [claim for place in complete for claim in _read_claims(place)]
+    for paper in dict.fromkeys(claim.paper for claim in claims):
+        rows = [(c.claim, c.theirs, c.ours, c.verdict) for c in claims if c.paper == paper]
+        table = pd.DataFrame(rows, columns=["Claim", "Paper", "Ours", "Verdict"])
+        blocks += [f"## {_markdown(paper)}", _markdown_table(table)]
+    statuses = [(place.name, record.status, record.reason) for place, record in records.items()]
+    blocks += ["## Experiments", _markdown_table(pd.DataFrame(statuses, columns=["Name", "Status", "Note"]))]
+    for place, record in complete.items():
+        blocks += _section(place.name, record)
+    _write(path, "\n\n".join(blocks) + "\n")
+    return path
+
+
+def _read_claims(folder: Path) -> list[Claim]:
+    path = folder / _CLAIMS
+    try:
+        return _CLAIM_LIST.validate_json(path.read_bytes()) if path.exists() else []
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Delete it and run the experiment again.") from None
+
+
+def _section(name: str, record: Record) -> list[str]:
+    links = {file: f"[{_markdown(file)}]({quote(f'{name}/{file}')})" for file in [*record.files, RECORD]}
+    machine = f"{record.hardware.get('cores')} cores of {_markdown(record.hardware.get('cpu'))}"
+    return [
+        f"### {_markdown(name)}",
+        f"The notebook's last run took {record.seconds:,.0f} s on {machine}.",
+        "\n".join(f"- {link}" for file, link in links.items() if file != _CLAIMS),
+        *(f"!{link}" for file, link in links.items() if file.endswith((".png", ".gif"))),
+    ]
+
+
+def _markdown_table(table: pd.DataFrame) -> str:
+    text = table.map(_markdown).set_axis([_markdown(column) for column in table.columns], axis="columns")
+    # Left to itself, tabulate would turn the text "007" into 7.
+    return text.to_markdown(index=False, disable_numparse=not text.empty)
+
+
+def _markdown(value: Any) -> str:
+    if pd.isna(value) is True:
+        return ""
+    if pd.api.types.is_float(value):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    # An underscore inside a word is not emphasis, so column names stay readable.
+    return re.sub(r"[\\`*|<\[\]~$&]|\b_|_\b", r"\\\g<0>", " ".join(str(value).split()))
+
+
+def _defused(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"[=@]|[+-].*[(!]", value) else value
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")

@@ -1,0 +1,60 @@
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from rcrc_keras.errors import InputError
+from rcrc_keras.experiment_record import new_record, write_record
+from rcrc_keras.report import Claim, save_claims, save_figure, save_table, verdict, write_report
+
+
+def experiment(folder, status, reason=""):
+    folder.mkdir()
+    save_claims([Claim("RCRC", f"claim of {folder.name}", 901, "903 ± 4", verdict(True))], folder)
+    save_table(pd.DataFrame({"score": [903.0]}), folder, "scores")
+    save_figure(Figure(figsize=(1, 1)), folder, "learning curve")
+    ending = {"status": status, "reason": reason, "files": sorted(path.name for path in folder.iterdir())}
+    write_record(folder, new_record({}).model_copy(update=ending))
+
+
+def test_text_stays_text(tmp_path):
+    table = pd.DataFrame({"id": ["007", "1e3"], "note": ["a|b\n<b>*c*", "=SUM(A1)"], "x": [1 / 3, None]})
+    save_table(table, tmp_path, "t")
+    rows = [" ".join(line.split()) for line in (tmp_path / "t.md").read_text().splitlines()[2:]]
+    assert rows == [r"| 007 | a\|b \<b>\*c\* | 0.3333 |", "| 1e3 | =SUM(A1) | |"]
+    saved = pd.read_csv(tmp_path / "t.csv", dtype={"id": str})
+    assert saved["note"].tolist() == ["a|b\n<b>*c*", "'=SUM(A1)"]
+    assert saved["x"][0] == 1 / 3
+
+
+def test_a_meaningful_index_becomes_a_column(tmp_path):
+    save_table(pd.DataFrame({"model": ["dense"], "score": [1]}).set_index("model"), tmp_path, "t")
+    assert (tmp_path / "t.csv").read_text() == "model,score\ndense,1\n"
+
+
+def test_only_complete_experiments_contribute(tmp_path):
+    experiment(tmp_path / "whole", "complete")
+    experiment(tmp_path / "killed", "incomplete")
+    experiment(tmp_path / "mnist", "skipped", "No data.")
+    experiment(tmp_path / "pruned", "complete")
+    (tmp_path / "pruned" / "scores.csv").unlink()
+    (tmp_path / "a-training-run").mkdir()
+    page = " ".join(write_report(tmp_path).read_text(encoding="utf-8").split())
+    assert "| claim of whole | 901 | 903 ± 4 | reproduced |" in page
+    assert page.count("claim of") == 1
+    assert "![learning curve.png](whole/learning%20curve.png)" in page
+    assert "(whole/scores.md)" in page
+    for row in ("| killed | incomplete |", "| pruned | incomplete |", "| mnist | skipped | No data. |"):
+        assert row in page
+
+
+def test_someone_elses_report_is_kept(tmp_path):
+    experiment(tmp_path / "whole", "complete")
+    (tmp_path / "report.md").write_text("mine")
+    with pytest.raises(InputError, match=r"report\.md"):
+        write_report(tmp_path)
+    assert (tmp_path / "report.md").read_text() == "mine"
+
+
+def test_there_are_three_verdicts():
+    with pytest.raises(ValueError, match="not tested"):
+        Claim("RCRC", "drives", "901", "850", "nearly")
