@@ -40,9 +40,15 @@ def _portable(value: Any) -> Any:
         return {key: _portable(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_portable(item) for item in value]
-    if isinstance(value, str) and ("/" in value or os.sep in value):
+    if isinstance(value, str) and _is_path(value):
         return _SOME_FOLDER + Path(value).name
     return value
+
+
+def _is_path(text: str) -> bool:
+    """A slash is not enough: "ALE/Pong-v5" names an environment."""
+    is_anchored = Path(text).is_absolute() or text.startswith(("./", "../", "~/"))
+    return is_anchored or (os.sep in text and os.access(text, os.F_OK))
 
 
 def read_record(folder: Path) -> Record | None:

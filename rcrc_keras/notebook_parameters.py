@@ -1,6 +1,7 @@
 """Check values against the annotated defaults of a notebook's parameters cell."""
 
 import ast
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,11 @@ def checked(values: Mapping[str, Any], types: Mapping[str, Any]) -> dict[str, An
 
 
 def _converted(name: str, value: Any, annotation: Any) -> Any:
+    if annotation in (int, float, int | None, float | None):
+        if isinstance(value, bool):
+            raise InputError(f"Parameter {name}: Input should be a number, got {value!r}.")
+        if isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", value):
+            value = float(value)  # Pydantic takes 1000.0 for an integer, but not the text "1e3".
     # The tuple lets this configuration apply even when the annotation is a model with its own.
     adapter: TypeAdapter[Any] = TypeAdapter(tuple[annotation], config=ConfigDict(coerce_numbers_to_str=True))
     try:

@@ -6,18 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 from notebook_kit import PARAMETERS, write_notebook
-from pydantic import BaseModel
 
 from rcrc_keras import notebook
+from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiment_record import read_record
 
 RESULTS = Path("results")
-
-
-class Settings(BaseModel):
-    leak: float = 0.8
-    population: int = 16
 
 
 @pytest.fixture
@@ -59,23 +54,31 @@ def test_bare_papermill_stops_at_a_misspelt_parameter(tmp_path):
 
 @pytest.mark.parametrize("written", ['"1e-3"', '"1.0e-3"', "0.001"])
 def test_spellings_of_a_number_are_one_value(kernel, written):
-    variables = kernel(f"sigma = {written}\nleak = {written}").variables
-    assert notebook.start(extra=Settings.model_fields) == {"leak": 0.001}
+    variables = kernel(f"sigma = {written}\nleak_rate = {written}").variables
+    assert notebook.start(extra=Config.model_fields) == {"leak_rate": 0.001}
     assert variables["sigma"] == read_record(RESULTS).parameters["sigma"] == 0.001
 
 
-def test_a_value_of_the_wrong_type_is_named(kernel):
-    kernel("generations = 2.5")
-    with pytest.raises(InputError, match=r"generations.*integer.*2\.5"):
+def test_training_settings_can_be_extra_keys(kernel):
+    kernel('env = "ALE/Pong-v5"\nkernels = [4, 4, 4]\nmax_steps = "1e3"')
+    settings = notebook.start(extra=Config.model_fields)
+    assert settings == {"env": "ALE/Pong-v5", "kernels": (4, 4, 4), "max_steps": 1000}
+    assert read_record(RESULTS).parameters["env"] == "ALE/Pong-v5"
+
+
+@pytest.mark.parametrize("value", ["2.5", "True"])
+def test_a_value_of_the_wrong_type_is_named(kernel, value):
+    kernel(f"generations = {value}")
+    with pytest.raises(InputError, match=f"generations.*got {value}"):
         notebook.start()
 
 
 def test_running_cells_again_is_harmless(kernel):
-    session = kernel("leak = 0.5")
-    notebook.start(extra=Settings.model_fields)
-    session.run("leak = 'reused'\nscores: list = []")
+    session = kernel("leak_rate = 0.5")
+    notebook.start(extra=Config.model_fields)
+    session.run("leak_rate = 'reused'\nscores: list = []")
     session.variables["In"].append("a cell with a syntax error")
-    assert notebook.start(extra=Settings.model_fields) == {"leak": 0.5}
+    assert notebook.start(extra=Config.model_fields) == {"leak_rate": 0.5}
 
 
 def test_a_folder_is_complete_only_between_finish_and_the_next_start(kernel):

@@ -15,8 +15,8 @@ from rcrc_keras.reproduce import reproduce
 
 START_WITH_EXTRA = """
 from rcrc_keras import notebook
-from rcrc_keras.experiment_record import Record
-extra = notebook.start(extra=Record.model_fields)
+from rcrc_keras.config import Config
+extra = notebook.start(extra=Config.model_fields)
 """
 
 
@@ -46,12 +46,12 @@ def test_a_run_uses_this_interpreter_and_is_not_repeated(add, tmp_path, monkeypa
     monkeypatch.delenv("PYTEST_CURRENT_TEST")  # With this set, ipykernel handles its streams differently.
     bar = "from rcrc_keras.progress import progress_bar\n"
     bar += "for _ in progress_bar(range(500), desc='laps', mininterval=0, miniters=1): pass\n"
-    add("a", "\ufeffsigma: 1e-3\r\n\r\nseconds: 1e1\r\n", work=bar + WORK, start=START_WITH_EXTRA)
+    add("a", "\ufeffsigma: 1e-3\r\n\r\npopulation: 1e1\r\n", work=bar + WORK, start=START_WITH_EXTRA)
 
     report = reproduce(out="my {results}", overrides={"data": tmp_path / "mnist.npz"})
     folder = report.parent / "a"
     assert (folder / "sigma.txt").read_text() == "0.001"
-    assert read_record(folder).parameters["seconds"] == 10.0
+    assert read_record(folder).parameters["population"] == 10
     assert "250/500" in capfd.readouterr().err
     assert "250/500" not in (folder / "executed.ipynb").read_text()
 
@@ -65,7 +65,7 @@ def test_a_run_uses_this_interpreter_and_is_not_repeated(add, tmp_path, monkeypa
     ("settings", "arguments", "message"),
     [
         ("sigam: 1", {}, r"second \(quick\): Unknown parameter 'sigam'. Did you mean 'sigma'"),
-        ("secnds: 1", {}, "Did you mean 'seconds'"),
+        ("populaton: 1", {}, "Did you mean 'population'"),
         ("sigma: wide", {}, "sigma.*'wide'"),
         ("sigma: 1", {"overrides": {"dta": "x"}}, "Did you mean 'data'"),
         ("sigma: 1", {"experiments": ["first", "secnd"]}, "Did you mean 'second'"),
