@@ -1,0 +1,126 @@
+"""Polygons with exact area coverage, at the resolution of Gymnasium's observations.
+
+Gymnasium fills polygons in a large window and averages it down. Here an edge records, in the few cells
+that it crosses, how much coverage changes from the pixel above. A running sum down the columns then fills
+all the polygons at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium.envs.box2d.car_racing import STATE_H, STATE_W, WINDOW_H, WINDOW_W
+
+from rcrc_keras.envs.car_racing.physics import Vector, kernel, rotate
+from rcrc_keras.envs.frames import SCORE_TOP
+
+WIDTH, HEIGHT = STATE_W, STATE_H
+VIEW_HEIGHT = SCORE_TOP  # the rows above the dashboard
+X_SCALE, Y_SCALE = WIDTH / WINDOW_W, HEIGHT / WINDOW_H  # frame pixels for each window pixel
+CAR_X, CAR_Y = WINDOW_W / 2, WINDOW_H / 4  # window pixels from the bottom left
+
+COVERAGE_BITS = 7
+FULL = 1 << COVERAGE_BITS  # a covered pixel; whole numbers make a polygon's edges cancel exactly
+LAYERS = 4
+COVER, GRASS, GREY, RED = range(LAYERS)
+Paint = tuple[int, int, int, int]  # what a polygon adds to each layer
+
+# pygame rounds down after shrinking each axis. That costs flat colour 2 levels and an edge about 1.5,
+# which is what subtracting just over 1 and rounding down once does.
+DARKENING = 1 + 1 / FULL
+
+
+class Camera(NamedTuple):
+    x: float
+    y: float
+    turn: Vector  # from the world's axes to the window's
+    zoom: float  # window pixels a metre
+
+
+def new_cells() -> np.ndarray:
+    """An empty drawing. The extra row is scratch space for the running sum."""
+    return np.zeros((VIEW_HEIGHT + 1, LAYERS, WIDTH), np.int16)
+
+
+@kernel
+def to_window(camera: Camera, x: float, y: float) -> Vector:
+    right, up = rotate(x - camera.x, y - camera.y, camera.turn)
+    return CAR_X + camera.zoom * right, CAR_Y + camera.zoom * up
+
+
+@kernel
+def vertex(camera: Camera, x: float, y: float, push_x: float, push_y: float) -> Vector:
+    """A point of the world in frame pixels, snapped as pygame snaps it and pushed by some window pixels.
+
+    pygame paints a polygon's outline too, so its corners must be pushed outward to get the same area.
+    """
+    right, up = to_window(camera, x, y)
+    push_right, push_up = rotate(push_x, push_y, camera.turn)
+    return (int(right) + 0.5 + push_right) * X_SCALE, HEIGHT - (int(up) + 0.5 + push_up) * Y_SCALE
+
+
+@kernel
+def darken(level: float) -> int:
+    return int(min(max(level - DARKENING, 0.0), 253.0))
+
+
+@kernel
+def _ramp_integral(t: float) -> float:
+    """The integral of clip(s, 0, 1) for s up to t."""
+    inside = min(max(t, 0.0), 1.0)
+    return inside * (t - 0.5 * inside)
+
+
+@kernel
+def _add_in_column(cells: np.ndarray, column: int, y0: float, y1: float, width: int, paint: Paint) -> None:
+    """Add the part of an edge that lies in one column, where it has this signed width."""
+    top = min(y0, y1)
+    bottom = max(max(y0, y1), top + 1e-4)
+    scale = width / (bottom - top)
+    above = 0
+    for row in range(int(max(top, 0.0)), int(min(max(bottom + 2, 1.0), VIEW_HEIGHT))):
+        covered = round(scale * (_ramp_integral(row + 1 - top) - _ramp_integral(row + 1 - bottom)))
+        for layer in range(LAYERS):
+            cells[np.uint64(row), layer, np.uint64(column)] += (covered - above) * paint[layer]
+        above = covered
+
+
+@kernel
+def add_edge(cells: np.ndarray, start: Vector, end: Vector, paint: Paint) -> None:
+    """Add one edge of a clockwise polygon: paint starts below a rightward edge and stops at a leftward."""
+    sign = 1
+    if start[0] > end[0]:
+        start, end, sign = end, start, -1
+    left, right = max(round(start[0] * FULL), 0), min(round(end[0] * FULL), WIDTH * FULL)
+    if left >= right or min(start[1], end[1]) >= VIEW_HEIGHT:
+        return
+    origin = round(start[0] * FULL)
+    slope = (end[1] - start[1]) / (round(end[0] * FULL) - origin)
+    y = start[1] + slope * (left - origin)
+    while left < right:
+        column = left >> COVERAGE_BITS
+        width = min((column + 1) * FULL, right) - left
+        _add_in_column(cells, column, y, y + slope * width, sign * width, paint)
+        left, y = left + width, y + slope * width
+
+
+@kernel
+def add_quad(cells: np.ndarray, a: Vector, b: Vector, c: Vector, d: Vector, paint: Paint) -> None:
+    add_edge(cells, a, b, paint)
+    add_edge(cells, b, c, paint)
+    add_edge(cells, c, d, paint)
+    add_edge(cells, d, a, paint)
+
+
+@kernel
+def add_box(
+    cells: np.ndarray, camera: Camera, low: Vector, high: Vector, outline: float, paint: Paint
+) -> None:
+    """Add a rectangle that is aligned with the axes of the camera's world."""
+    add_quad(
+        cells,
+        vertex(camera, low[0], high[1], -outline, outline),
+        vertex(camera, high[0], high[1], outline, outline),
+        vertex(camera, high[0], low[1], outline, -outline),
+        vertex(camera, low[0], low[1], -outline, -outline),
+        paint,
+    )

@@ -1,0 +1,65 @@
+"""Gymnasium's observation of each car, without the score digits."""
+
+from functools import cache
+
+import numpy as np
+from gymnasium.envs.box2d.car_racing import FPS, SCALE, ZOOM
+
+from rcrc_keras.envs.car_racing.dashboard import draw_dashboard, new_levels
+from rcrc_keras.envs.car_racing.physics import direction, kernel
+from rcrc_keras.envs.car_racing.raster import HEIGHT, WIDTH, Camera, new_cells
+from rcrc_keras.envs.car_racing.scenery import draw_scenery
+from rcrc_keras.envs.car_racing.sprite import body_sprites, draw_car
+from rcrc_keras.envs.frames import resize
+
+# Window pixels a metre, by step. The camera closes in for a second, of which a reset uses one frame.
+ZOOMS = np.linspace(0.1 * SCALE, ZOOM * SCALE, FPS + 1)[1:].copy()
+CHUNK = 8  # frames drawn between resizes, few enough to stay in the processor's cache
+
+
+@cache
+def _sprites() -> np.ndarray:
+    return body_sprites(ZOOMS.tolist())
+
+
+class Renderer:
+    """Draws at 96×96 and then resizes, so that every size has the blur of a resized Gymnasium frame."""
+
+    def __init__(self) -> None:
+        self._scratch = (new_cells(), new_levels())
+        self._chunk = np.empty((CHUNK, HEIGHT, WIDTH * 3), np.uint8)
+
+    def draw(
+        self, cars: np.ndarray, active: np.ndarray, tiles: np.ndarray, circles: np.ndarray, size: int
+    ) -> np.ndarray:
+        frames = np.empty((len(active), size, size, 3), np.uint8)
+        scene = (cars, tiles, circles, _sprites(), *self._scratch)
+        if size == WIDTH:
+            _draw_frames(frames.reshape(-1, HEIGHT, WIDTH * 3), active, *scene)
+            return frames
+        full_size = self._chunk.reshape(CHUNK, HEIGHT, WIDTH, 3)
+        for first in range(0, len(active), CHUNK):
+            chunk = active[first : first + CHUNK]
+            _draw_frames(self._chunk, chunk, *scene)
+            resize(full_size[: len(chunk)], size, out=frames[first : first + CHUNK])
+        return frames
+
+
+@kernel
+def _draw_frames(
+    frames: np.ndarray,
+    active: np.ndarray,
+    cars: np.ndarray,
+    tiles: np.ndarray,
+    circles: np.ndarray,
+    sprites: np.ndarray,
+    cells: np.ndarray,
+    levels: np.ndarray,
+) -> None:
+    for n, i in enumerate(active):
+        car, slot = cars[i], cars[i].track_slot
+        stage = min(car.steps, len(ZOOMS) - 1)
+        camera = Camera(car.x, car.y, direction(-car.angle), ZOOMS[stage])
+        draw_scenery(frames[n], cells, camera, tiles[slot][: car.tile_count], circles[slot])
+        draw_car(frames[n], cells, car, sprites[stage], camera.zoom)
+        draw_dashboard(frames[n], levels, car)

@@ -1,0 +1,196 @@
+"""The field, the grass, the road and the kerbs, as a car's camera sees them."""
+
+import math
+
+import numpy as np
+from gymnasium.envs.box2d.car_racing import BORDER, GRASS_DIM, PLAYFIELD, WINDOW_H, WINDOW_W
+
+from rcrc_keras.envs.car_racing.physics import Vector, kernel, rotate
+from rcrc_keras.envs.car_racing.raster import (
+    CAR_X,
+    CAR_Y,
+    COVER,
+    COVERAGE_BITS,
+    DARKENING,
+    FULL,
+    GRASS,
+    GREY,
+    LAYERS,
+    RED,
+    VIEW_HEIGHT,
+    WIDTH,
+    Y_SCALE,
+    Camera,
+    add_box,
+    add_edge,
+    add_quad,
+    to_window,
+    vertex,
+)
+from rcrc_keras.envs.car_racing.tracks import (
+    BACK_LEFT,
+    BACK_RIGHT,
+    FRONT_LEFT,
+    FRONT_RIGHT,
+    NO_KERB,
+    ROAD_GREY,
+    WHITE_KERB,
+)
+
+# Every colour is the road's grey plus the layers. COVER hides the green of the field and the grass.
+FIELD_GREEN, GRASS_GREEN = 204, 230
+GRASS_PAINT = (0, 1, 0, 0)
+WHITE_PAINT = (1, 0, 255 - ROAD_GREY, 0)
+RED_PAINT = (1, 0, -ROAD_GREY, 1)
+BLACK_PAINT = (1, 0, -ROAD_GREY, 0)
+FIELD_PAINT = (-1, 0, ROAD_GREY, 0)  # takes the black away again
+
+OUTLINE = 0.6  # window pixels that pygame's antialiased outline adds to a polygon, measured
+GRASS_PERIOD = 2 * GRASS_DIM
+GRASS_SQUARES = round(PLAYFIELD / GRASS_PERIOD)  # on each side of an axis
+
+VIEW_HALF_WIDTH = WINDOW_W / 2  # window pixels
+VIEW_HALF_HEIGHT = VIEW_HEIGHT / Y_SCALE / 2
+VIEW_MIDDLE = WINDOW_H - VIEW_HALF_HEIGHT
+SNAP_MARGIN = 3.0  # window pixels by which snapping and the outline can move a corner
+
+
+@kernel
+def _in_view(camera: Camera, x: float, y: float, radius: float) -> bool:
+    right, up = to_window(camera, x, y)
+    outside = max(abs(right - CAR_X) - VIEW_HALF_WIDTH, abs(up - VIEW_MIDDLE) - VIEW_HALF_HEIGHT)
+    return outside < radius * camera.zoom + SNAP_MARGIN
+
+
+@kernel
+def _view_bounds(camera: Camera) -> tuple[Vector, Vector]:
+    """The lowest and highest corner of a box of the world that holds the whole view."""
+    cos, sin = camera.turn
+    dx, dy = rotate(0.0, (VIEW_MIDDLE - CAR_Y) / camera.zoom, (cos, -sin))
+    reach_x = (VIEW_HALF_WIDTH * abs(cos) + VIEW_HALF_HEIGHT * abs(sin) + SNAP_MARGIN) / camera.zoom
+    reach_y = (VIEW_HALF_WIDTH * abs(sin) + VIEW_HALF_HEIGHT * abs(cos) + SNAP_MARGIN) / camera.zoom
+    x, y = camera.x + dx, camera.y + dy
+    return (x - reach_x, y - reach_y), (x + reach_x, y + reach_y)
+
+
+@kernel
+def _grass_squares(low: float, high: float) -> range:
+    first, last = math.ceil((low - GRASS_DIM) / GRASS_PERIOD), math.floor(high / GRASS_PERIOD)
+    return range(max(first, -GRASS_SQUARES), min(last + 1, GRASS_SQUARES))
+
+
+@kernel
+def _add_field(cells: np.ndarray, camera: Camera) -> None:
+    low, high = _view_bounds(camera)
+    if max(-low[0], -low[1], high[0], high[1]) > PLAYFIELD:
+        add_edge(cells, (0.0, 0.0), (float(WIDTH), 0.0), BLACK_PAINT)
+        add_box(cells, camera, (-PLAYFIELD, -PLAYFIELD), (PLAYFIELD, PLAYFIELD), OUTLINE, FIELD_PAINT)
+    for i in _grass_squares(low[0], high[0]):
+        for j in _grass_squares(low[1], high[1]):
+            x, y = i * GRASS_PERIOD, j * GRASS_PERIOD
+            if _in_view(camera, x + GRASS_DIM / 2, y + GRASS_DIM / 2, GRASS_DIM / math.sqrt(2)):
+                add_box(cells, camera, (x, y), (x + GRASS_DIM, y + GRASS_DIM), OUTLINE, GRASS_PAINT)
+
+
+@kernel
+def _cross_line(
+    camera: Camera, left: np.ndarray, right: np.ndarray, ahead: Vector, advance: float
+) -> tuple[Vector, Vector]:
+    """The ends of a line across the road or a kerb, widened by the outline and moved along the road."""
+    left_x, left_y = rotate(advance, OUTLINE, ahead)
+    right_x, right_y = rotate(advance, -OUTLINE, ahead)
+    return (
+        vertex(camera, left[0], left[1], left_x, left_y),
+        vertex(camera, right[0], right[1], right_x, right_y),
+    )
+
+
+@kernel
+def _front(camera: Camera, tile: np.record, corners: np.ndarray, advance: float) -> tuple[Vector, Vector]:
+    ahead = (np.float64(tile.normals[FRONT_LEFT, 0]), np.float64(tile.normals[FRONT_LEFT, 1]))
+    return _cross_line(camera, corners[FRONT_LEFT], corners[FRONT_RIGHT], ahead, advance)
+
+
+@kernel
+def _back(camera: Camera, tile: np.record, corners: np.ndarray) -> tuple[Vector, Vector]:
+    ahead = (-np.float64(tile.normals[BACK_RIGHT, 0]), -np.float64(tile.normals[BACK_RIGHT, 1]))
+    return _cross_line(camera, corners[BACK_LEFT], corners[BACK_RIGHT], ahead, -OUTLINE)
+
+
+@kernel
+def _add_kerb(cells: np.ndarray, camera: Camera, tile: np.record, overdrawn: bool) -> None:
+    """The outline of the next kerb, if there is one, is painted over this one's front."""
+    front_left, front_right = _front(camera, tile, tile.kerb_corners, -OUTLINE if overdrawn else OUTLINE)
+    back_left, back_right = _back(camera, tile, tile.kerb_corners)
+    paint = WHITE_PAINT if tile.kerb == WHITE_KERB else RED_PAINT
+    add_quad(cells, front_left, front_right, back_right, back_left, paint)
+
+
+@kernel
+def _add_stretch(cells: np.ndarray, camera: Camera, tiles: np.ndarray, first: int, end: int) -> None:
+    """Add consecutive tiles. Neighbours share an edge, which only changes the shade."""
+    left, right = _back(camera, tiles[first], tiles[first].corners)
+    add_edge(cells, right, left, (1, 0, np.int64(tiles[first].shade), 0))
+    for i in range(first, end):
+        tile, shade = tiles[i], np.int64(tiles[i].shade)
+        next_left, next_right = _front(camera, tile, tile.corners, -OUTLINE)
+        add_edge(cells, left, next_left, (1, 0, shade, 0))
+        add_edge(cells, next_right, right, (1, 0, shade, 0))
+        left, right = next_left, next_right
+        if i + 1 < end:
+            add_edge(cells, left, right, (0, 0, shade - tiles[i + 1].shade, 0))
+        else:
+            add_edge(cells, left, right, (1, 0, shade, 0))
+        if tile.kerb != NO_KERB:
+            _add_kerb(cells, camera, tile, i + 1 < len(tiles) and tiles[i + 1].kerb != NO_KERB)
+
+
+@kernel
+def _add_road(cells: np.ndarray, camera: Camera, tiles: np.ndarray, circles: np.ndarray) -> None:
+    first = 0
+    for i in range(len(tiles) + 1):
+        if i == len(tiles) or not _in_view(camera, circles[i].x, circles[i].y, circles[i].radius + BORDER):
+            if first < i:
+                _add_stretch(cells, camera, tiles, first, i)
+            first = i + 1
+
+
+@kernel
+def _clip(value: int, low: int, high: int) -> np.int16:
+    """The casts keep the arithmetic in 16 bits, which Numba would widen to 64."""
+    return min(max(np.int16(value), np.int16(low)), np.int16(high))
+
+
+@kernel
+def _to_byte(level: int) -> np.uint8:
+    return np.uint8(_clip(level - round(DARKENING * FULL), 0, 253 * FULL) >> COVERAGE_BITS)
+
+
+@kernel
+def _fill(cells: np.ndarray, frame: np.ndarray) -> None:
+    """Turn the edges into colours, leaving `cells` empty."""
+    sums, changes = cells[VIEW_HEIGHT], cells[:VIEW_HEIGHT]
+    for row in range(VIEW_HEIGHT):
+        for layer in range(LAYERS):
+            for x in range(WIDTH):
+                sums[layer, x] += changes[row, layer, x]
+                changes[row, layer, x] = 0
+        for x in range(WIDTH):
+            grey = _clip(ROAD_GREY * FULL + sums[GREY, x], 0, 255 * FULL)
+            bare = FULL - _clip(sums[COVER, x], 0, FULL)
+            grass = _clip(min(sums[GRASS, x], np.int16(FULL)) * bare, 0, FULL * FULL) >> COVERAGE_BITS
+            green = (FIELD_GREEN - ROAD_GREY) * bare + (GRASS_GREEN - FIELD_GREEN) * grass
+            frame[row, 3 * x] = _to_byte(grey + 255 * _clip(sums[RED, x], 0, FULL))
+            frame[row, 3 * x + 1] = _to_byte(grey + green)
+            frame[row, 3 * x + 2] = _to_byte(grey)
+    sums[:] = 0
+
+
+@kernel
+def draw_scenery(
+    frame: np.ndarray, cells: np.ndarray, camera: Camera, tiles: np.ndarray, circles: np.ndarray
+) -> None:
+    """Paint the rows above the dashboard of a (96, 96 × 3) frame."""
+    _add_field(cells, camera)
+    _add_road(cells, camera, tiles, circles)
+    _fill(cells, frame)
