@@ -74,22 +74,25 @@ def _average_areas(frames: np.ndarray, out: np.ndarray) -> None:
 # Three pixels (nine bytes) become two, with weights 2:1 and 1:2 on a pixel and its right neighbour.
 _OWN_WEIGHTS = np.tile(np.repeat(np.array([2, 1, 0], np.uint16), 3), 32)
 _ROW_BYTES = 96 * 3
+# Two words move the six bytes of a pair much faster than six bytes do.
+_PAIR = np.dtype([("head", "u4"), ("tail", "u2")])
+_PAIR_AND_SPARE = np.dtype([("head", "u4"), ("tail", "u2"), ("spare", "u1", 3)])
 
 
 @njit(cache=True, nogil=True)
 def _shrink_96_to_64(frames: np.ndarray, out: np.ndarray) -> None:
     """The result of `_average_areas` for the size that training uses, in loops that vectorise."""
-    old, new = frames.reshape(-1, _ROW_BYTES), out.reshape(-1, 32, 6)
+    old, new = frames.reshape(-1, _ROW_BYTES), out.reshape(-1, 64 * 3).view(_PAIR)
     sums = np.zeros(_ROW_BYTES + 3, np.uint16)
     means = np.empty(_ROW_BYTES, np.uint8)
+    pairs = means.view(_PAIR_AND_SPARE)
     for y in range(len(new)):
-        middle = y // 2 * 3 + 1
-        outer = middle + 1 if y % 2 else middle - 1
+        middle = np.uint64(y // 2 * 3 + 1)
+        outer = np.uint64(y // 2 * 3 + y % 2 * 2)
         for k in range(_ROW_BYTES):
             sums[k] = 2 * old[outer, k] + old[middle, k]
         for k in range(_ROW_BYTES):
             own = _OWN_WEIGHTS[k]
             means[k] = np.uint16(own * sums[k] + np.uint16(3 - own) * sums[k + 3] + 4) // np.uint16(9)
-        for pair in range(32):
-            for k in range(6):
-                new[y, pair, k] = means[9 * pair + k]
+        for k in range(32):
+            new[y, k].head, new[y, k].tail = pairs[k].head, pairs[k].tail

@@ -11,9 +11,8 @@ import numpy as np
 from Box2D import b2_angularSlop, b2_maxTranslation, b2_polygonRadius, b2World
 from gymnasium.envs.box2d import car_dynamics
 from gymnasium.envs.box2d.car_racing import FPS, PLAYFIELD
-from numba import njit
 
-Vector = tuple[float, float]
+from rcrc_keras.envs.car_racing.kernels import Vector, direction, kernel, rotate
 
 WHEELS = 4  # front left, front right, rear left, rear right
 FRONT_WHEELS = 2
@@ -68,7 +67,15 @@ MAX_STEER_RATE = 3.0  # rad/s
 STEER_LIMIT = 0.4
 MAX_SPEED = b2_maxTranslation / DT  # m/s
 CONTACT_GAP = 2 * b2_polygonRadius  # shapes this close count as touching
-CAR_REACH = np.hypot(*WHEEL_POSITIONS.T).max() + math.hypot(WHEEL_RADIUS, WHEEL_HALF_WIDTH) + CONTACT_GAP
+
+# The hull's two wings are the only parts of it that stick out beyond the wheels.
+_WINGS = np.array([car_dynamics.HULL_POLY1, car_dynamics.HULL_POLY4]) * _SCALE
+WING_POSITIONS = _WINGS.mean(axis=1)
+WING_HALF_SIZES = np.ptp(_WINGS, axis=1) / 2
+CAR_REACH = np.linalg.norm(_WINGS, axis=2).max() + CONTACT_GAP
+
+# A tile loses its shade when any part of the car touches it, but only a wheel earns its reward.
+UNTOUCHED, BRUSHED, VISITED = range(3)
 
 
 def _weigh_car() -> tuple[float, float, float, float, float]:
@@ -88,24 +95,11 @@ WHEEL_ARMS = WHEEL_POSITIONS - (0, CENTRE)
 OWN_INERTIA = HULL_INERTIA + WHEELS * WHEEL_INERTIA  # of the bodies about their own centres
 INERTIA = OWN_INERTIA + HULL_MASS * HULL_ARM**2 + WHEEL_MASS * np.sum(WHEEL_ARMS**2)
 
-# Nothing here allocates or divides by zero, so reference counts and zero checks would only cost time.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-
 
 @kernel
-def direction(angle: float) -> Vector:
-    return math.cos(angle), math.sin(angle)
-
-
-@kernel
-def rotate(x: float, y: float, turn: Vector) -> Vector:
-    cos, sin = turn
-    return cos * x - sin * y, sin * x + cos * y
-
-
-@kernel
-def _touches(tile: np.record, x: float, y: float, axle: Vector) -> bool:
-    """Whether no side of the tile, or of the wheel at (x, y), separates the two."""
+def _touches(tile: np.record, x: float, y: float, axle: Vector, half_size: Vector) -> bool:
+    """Whether no side of the tile, or of a rectangle centred at (x, y), separates the two."""
+    half_width, half_length = half_size
     unturn = (axle[0], -axle[1])
     left = back = math.inf
     right = front = -math.inf
@@ -113,13 +107,13 @@ def _touches(tile: np.record, x: float, y: float, axle: Vector) -> bool:
         dx, dy = tile.corners[k, 0] - x, tile.corners[k, 1] - y
         normal_x, normal_y = tile.normals[k, 0], tile.normals[k, 1]
         across, along = rotate(normal_x, normal_y, unturn)
-        extent = WHEEL_HALF_WIDTH * abs(across) + WHEEL_RADIUS * abs(along)
+        extent = half_width * abs(across) + half_length * abs(along)
         if -(normal_x * dx + normal_y * dy) > extent + CONTACT_GAP:
             return False
         across, along = rotate(dx, dy, unturn)
         left, right = min(left, across), max(right, across)
         back, front = min(back, along), max(front, along)
-    return max(max(left, -right) - WHEEL_HALF_WIDTH, max(back, -front) - WHEEL_RADIUS) <= CONTACT_GAP
+    return max(max(left, -right) - half_width, max(back, -front) - half_length) <= CONTACT_GAP
 
 
 @kernel
@@ -127,11 +121,11 @@ def _find_contacts(
     car: np.record,
     tiles: np.ndarray,
     circles: np.ndarray,
-    visited: np.ndarray,
+    marks: np.ndarray,
     body: Vector,
     axles: tuple[Vector, Vector],
 ) -> None:
-    """Note which wheels are on the road, and count the tiles that they touch for the first time."""
+    """Note which wheels are on the road, and mark the tiles that the car touches."""
     for wheel in range(WHEELS):
         car.on_road[wheel] = False
     x, y = car.x, car.y
@@ -139,18 +133,30 @@ def _find_contacts(
         if (circles[i].x - x) ** 2 + (circles[i].y - y) ** 2 > (circles[i].radius + CAR_REACH) ** 2:
             continue
         for wheel in range(WHEELS):
-            if visited[i] and car.on_road[wheel]:
+            if marks[i] == VISITED and car.on_road[wheel]:
                 continue
             dx, dy = rotate(WHEEL_POSITIONS[wheel, 0], WHEEL_POSITIONS[wheel, 1], body)
-            if _touches(tiles[i], x + dx, y + dy, axles[wheel // FRONT_WHEELS]):
+            axle = axles[wheel // FRONT_WHEELS]
+            if _touches(tiles[i], x + dx, y + dy, axle, (WHEEL_HALF_WIDTH, WHEEL_RADIUS)):
                 car.on_road[wheel] = True
-                _visit(car, visited, i)
+                _visit(car, marks, i)
+        if marks[i] == UNTOUCHED and _wing_touches(tiles[i], x, y, axles[1]):
+            marks[i] = BRUSHED
 
 
 @kernel
-def _visit(car: np.record, visited: np.ndarray, tile: int) -> None:
-    if not visited[tile]:
-        visited[tile] = True
+def _wing_touches(tile: np.record, x: float, y: float, axle: Vector) -> bool:
+    for wing in range(len(WING_POSITIONS)):
+        dx, dy = rotate(WING_POSITIONS[wing, 0], WING_POSITIONS[wing, 1], axle)
+        if _touches(tile, x + dx, y + dy, axle, (WING_HALF_SIZES[wing, 0], WING_HALF_SIZES[wing, 1])):
+            return True
+    return False
+
+
+@kernel
+def _visit(car: np.record, marks: np.ndarray, tile: int) -> None:
+    if marks[tile] != VISITED:
+        marks[tile] = VISITED
         car.tiles_visited += 1
         fraction = car.tiles_visited / car.tile_count
         car.lap_finished |= fraction == 1 or (tile == 0 and fraction > LAP_FRACTION)
@@ -244,13 +250,13 @@ def _pay(car: np.record) -> float:
 
 @kernel
 def touch_start_tiles(
-    cars: np.ndarray, new: np.ndarray, tiles: np.ndarray, circles: np.ndarray, visited: np.ndarray
+    cars: np.ndarray, new: np.ndarray, tiles: np.ndarray, circles: np.ndarray, marks: np.ndarray
 ) -> None:
     """Find the first contacts of new cars, whose wheels Gymnasium places as if the car faced +y."""
     for i in new:
         car, axle = cars[i], direction(cars[i].angle)
         slot = car.track_slot
-        _find_contacts(car, tiles[slot], circles[slot], visited[i], direction(0.0), (axle, axle))
+        _find_contacts(car, tiles[slot], circles[slot], marks[i], direction(0.0), (axle, axle))
 
 
 @kernel
@@ -260,7 +266,7 @@ def step_cars(
     actions: np.ndarray,
     tiles: np.ndarray,
     circles: np.ndarray,
-    visited: np.ndarray,
+    marks: np.ndarray,
     rewards: np.ndarray,
     terminated: np.ndarray,
 ) -> None:
@@ -274,7 +280,7 @@ def step_cars(
         for wheel in range(WHEELS):
             _drive_wheel(car, wheel, axles[wheel // FRONT_WHEELS], brake)
         # Box2D looks for contacts before it moves the bodies, so grip and reward lag the picture.
-        _find_contacts(car, tiles[slot], circles[slot], visited[i], body, axles)
+        _find_contacts(car, tiles[slot], circles[slot], marks[i], body, axles)
         _turn_front_wheels(car, -steer)
         _move(car, body)
         car.steps += 1

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.envs.box2d.car_racing import FPS, SCALE, ZOOM
 
 from rcrc_keras.envs.car_racing.dashboard import draw_dashboard, new_levels
-from rcrc_keras.envs.car_racing.physics import direction, kernel
+from rcrc_keras.envs.car_racing.kernels import direction, kernel
 from rcrc_keras.envs.car_racing.raster import HEIGHT, WIDTH, Camera, new_cells
 from rcrc_keras.envs.car_racing.scenery import draw_scenery
 from rcrc_keras.envs.car_racing.sprite import body_sprites, draw_car
@@ -30,10 +30,16 @@ class Renderer:
         self._chunk = np.empty((CHUNK, HEIGHT, WIDTH * 3), np.uint8)
 
     def draw(
-        self, cars: np.ndarray, active: np.ndarray, tiles: np.ndarray, circles: np.ndarray, size: int
+        self,
+        active: np.ndarray,
+        size: int,
+        cars: np.ndarray,
+        tiles: np.ndarray,
+        circles: np.ndarray,
+        marks: np.ndarray,
     ) -> np.ndarray:
         frames = np.empty((len(active), size, size, 3), np.uint8)
-        scene = (cars, tiles, circles, _sprites(), *self._scratch)
+        scene = (cars, tiles, circles, marks, _sprites(), *self._scratch)
         if size == WIDTH:
             _draw_frames(frames.reshape(-1, HEIGHT, WIDTH * 3), active, *scene)
             return frames
@@ -52,6 +58,7 @@ def _draw_frames(
     cars: np.ndarray,
     tiles: np.ndarray,
     circles: np.ndarray,
+    marks: np.ndarray,
     sprites: np.ndarray,
     cells: np.ndarray,
     levels: np.ndarray,
@@ -60,6 +67,6 @@ def _draw_frames(
         car, slot = cars[i], cars[i].track_slot
         stage = min(car.steps, len(ZOOMS) - 1)
         camera = Camera(car.x, car.y, direction(-car.angle), ZOOMS[stage])
-        draw_scenery(frames[n], cells, camera, tiles[slot][: car.tile_count], circles[slot])
+        draw_scenery(frames[n], cells, camera, tiles[slot][: car.tile_count], circles[slot], marks[i])
         draw_car(frames[n], cells, car, sprites[stage], camera.zoom)
         draw_dashboard(frames[n], levels, car)

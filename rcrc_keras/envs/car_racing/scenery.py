@@ -5,25 +5,29 @@ import math
 import numpy as np
 from gymnasium.envs.box2d.car_racing import BORDER, GRASS_DIM, PLAYFIELD, WINDOW_H, WINDOW_W
 
-from rcrc_keras.envs.car_racing.physics import Vector, kernel, rotate
+from rcrc_keras.envs.car_racing.kernels import Vector, kernel, rotate
+from rcrc_keras.envs.car_racing.physics import UNTOUCHED
 from rcrc_keras.envs.car_racing.raster import (
     CAR_X,
     CAR_Y,
     COVER,
     COVERAGE_BITS,
-    DARKENING,
     FULL,
     GRASS,
     GREY,
-    LAYERS,
     RED,
+    ROW,
     VIEW_HEIGHT,
     WIDTH,
     Y_SCALE,
     Camera,
     add_box,
     add_edge,
+    add_faint_edge,
     add_quad,
+    cell,
+    clip16,
+    to_byte,
     to_window,
     vertex,
 )
@@ -127,70 +131,72 @@ def _add_kerb(cells: np.ndarray, camera: Camera, tile: np.record, overdrawn: boo
 
 
 @kernel
-def _add_stretch(cells: np.ndarray, camera: Camera, tiles: np.ndarray, first: int, end: int) -> None:
+def _shade(tiles: np.ndarray, marks: np.ndarray, i: int) -> int:
+    return tiles[i].shade if marks[i] == UNTOUCHED else 0
+
+
+@kernel
+def _add_stretch(
+    cells: np.ndarray, camera: Camera, tiles: np.ndarray, marks: np.ndarray, first: int, end: int
+) -> None:
     """Add consecutive tiles. Neighbours share an edge, which only changes the shade."""
     left, right = _back(camera, tiles[first], tiles[first].corners)
-    add_edge(cells, right, left, (1, 0, np.int64(tiles[first].shade), 0))
+    add_edge(cells, right, left, (1, 0, _shade(tiles, marks, first), 0))
     for i in range(first, end):
-        tile, shade = tiles[i], np.int64(tiles[i].shade)
+        tile, shade = tiles[i], _shade(tiles, marks, i)
         next_left, next_right = _front(camera, tile, tile.corners, -OUTLINE)
         add_edge(cells, left, next_left, (1, 0, shade, 0))
         add_edge(cells, next_right, right, (1, 0, shade, 0))
         left, right = next_left, next_right
-        if i + 1 < end:
-            add_edge(cells, left, right, (0, 0, shade - tiles[i + 1].shade, 0))
-        else:
+        if i + 1 == end:
             add_edge(cells, left, right, (1, 0, shade, 0))
+        elif shade != _shade(tiles, marks, i + 1):
+            add_faint_edge(cells, left, right, shade - _shade(tiles, marks, i + 1))
         if tile.kerb != NO_KERB:
             _add_kerb(cells, camera, tile, i + 1 < len(tiles) and tiles[i + 1].kerb != NO_KERB)
 
 
 @kernel
-def _add_road(cells: np.ndarray, camera: Camera, tiles: np.ndarray, circles: np.ndarray) -> None:
+def _add_road(
+    cells: np.ndarray, camera: Camera, tiles: np.ndarray, circles: np.ndarray, marks: np.ndarray
+) -> None:
     first = 0
     for i in range(len(tiles) + 1):
         if i == len(tiles) or not _in_view(camera, circles[i].x, circles[i].y, circles[i].radius + BORDER):
             if first < i:
-                _add_stretch(cells, camera, tiles, first, i)
+                _add_stretch(cells, camera, tiles, marks, first, i)
             first = i + 1
-
-
-@kernel
-def _clip(value: int, low: int, high: int) -> np.int16:
-    """The casts keep the arithmetic in 16 bits, which Numba would widen to 64."""
-    return min(max(np.int16(value), np.int16(low)), np.int16(high))
-
-
-@kernel
-def _to_byte(level: int) -> np.uint8:
-    return np.uint8(_clip(level - round(DARKENING * FULL), 0, 253 * FULL) >> COVERAGE_BITS)
 
 
 @kernel
 def _fill(cells: np.ndarray, frame: np.ndarray) -> None:
     """Turn the edges into colours, leaving `cells` empty."""
-    sums, changes = cells[VIEW_HEIGHT], cells[:VIEW_HEIGHT]
-    for row in range(VIEW_HEIGHT):
-        for layer in range(LAYERS):
-            for x in range(WIDTH):
-                sums[layer, x] += changes[row, layer, x]
-                changes[row, layer, x] = 0
-        for x in range(WIDTH):
-            grey = _clip(ROAD_GREY * FULL + sums[GREY, x], 0, 255 * FULL)
-            bare = FULL - _clip(sums[COVER, x], 0, FULL)
-            grass = _clip(min(sums[GRASS, x], np.int16(FULL)) * bare, 0, FULL * FULL) >> COVERAGE_BITS
-            green = (FIELD_GREEN - ROAD_GREY) * bare + (GRASS_GREEN - FIELD_GREEN) * grass
-            frame[row, 3 * x] = _to_byte(grey + 255 * _clip(sums[RED, x], 0, FULL))
-            frame[row, 3 * x + 1] = _to_byte(grey + green)
-            frame[row, 3 * x + 2] = _to_byte(grey)
+    sums = cells[VIEW_HEIGHT * ROW :]
     sums[:] = 0
+    for row in range(VIEW_HEIGHT):
+        for k in range(ROW):
+            sums[k] += cells[cell(row, 0, k)]
+            cells[cell(row, 0, k)] = 0
+        for x in range(WIDTH):
+            grey = clip16(ROAD_GREY * FULL + sums[cell(0, GREY, x)], 0, 255 * FULL)
+            bare = FULL - clip16(sums[cell(0, COVER, x)], 0, FULL)
+            grass = np.uint16(clip16(sums[cell(0, GRASS, x)], 0, FULL) * bare) >> COVERAGE_BITS
+            green = (FIELD_GREEN - ROAD_GREY) * bare + (GRASS_GREEN - FIELD_GREEN) * grass
+            frame[row, 3 * x] = to_byte(grey + 255 * clip16(sums[cell(0, RED, x)], 0, FULL))
+            frame[row, 3 * x + 1] = to_byte(grey + green)
+            frame[row, 3 * x + 2] = to_byte(grey)
 
 
 @kernel
 def draw_scenery(
-    frame: np.ndarray, cells: np.ndarray, camera: Camera, tiles: np.ndarray, circles: np.ndarray
+    frame: np.ndarray,
+    cells: np.ndarray,
+    camera: Camera,
+    tiles: np.ndarray,
+    circles: np.ndarray,
+    marks: np.ndarray,
 ) -> None:
     """Paint the rows above the dashboard of a (96, 96 × 3) frame."""
     _add_field(cells, camera)
-    _add_road(cells, camera, tiles, circles)
+    _add_road(cells, camera, tiles, circles, marks)
     _fill(cells, frame)

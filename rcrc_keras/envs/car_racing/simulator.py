@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rcrc_keras.envs.car_racing.physics import CAR, step_cars, touch_start_tiles
+from rcrc_keras.envs.car_racing.physics import CAR, UNTOUCHED, step_cars, touch_start_tiles
 from rcrc_keras.envs.car_racing.render import Renderer
 from rcrc_keras.envs.car_racing.tracks import CIRCLE, TILE, Start, Track, load_track
 from rcrc_keras.errors import InputError
@@ -48,7 +48,7 @@ class Simulator:
         # Cars on one track share a slot: a row of these arrays, padded to the longest track.
         self._tiles = np.zeros((0, 0), TILE)
         self._circles = np.zeros((0, 0), CIRCLE)
-        self._visited = np.zeros((count, 0), bool)
+        self._marks = np.zeros((count, 0), np.uint8)
         self._line_up(np.arange(count))
 
     def step(self, active: ArrayLike, actions: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -56,13 +56,14 @@ class Simulator:
         active = self._check_indices(active)
         actions = check_actions(actions, len(active))
         rewards, terminated = np.empty(len(active)), np.empty(len(active), bool)
-        step_cars(self._cars, active, actions, self._tiles, self._circles, self._visited, rewards, terminated)
+        step_cars(self._cars, active, actions, self._tiles, self._circles, self._marks, rewards, terminated)
         return rewards, terminated
 
     def render(self, active: ArrayLike, size: int) -> np.ndarray:
         """The uint8 (len(active), size, size, 3) views of these cars, with the score digits left black."""
         check_size(size)
-        return self._renderer.draw(self._cars, self._check_indices(active), self._tiles, self._circles, size)
+        active = self._check_indices(active)
+        return self._renderer.draw(active, size, self._cars, self._tiles, self._circles, self._marks)
 
     def restart(self, active: ArrayLike, seeds: Sequence[int]) -> None:
         """Put the cars with these indices at the start of new tracks."""
@@ -88,14 +89,14 @@ class Simulator:
         slots = self._store(tracks, taken=np.delete(self._cars["track_slot"], new))
         cars = self._cars
         cars[new] = np.zeros((), CAR)
-        self._visited[new] = False
+        self._marks[new] = UNTOUCHED
         cars["track_slot"][new] = [slots[track] for track in tracks]
         cars["tile_count"][new] = [len(track.tiles) for track in tracks]
         # Gymnasium finds the first contacts on the centre line, before the car settles.
         cars["x"][new] = [track.centre[0, 0] for track in tracks]
         cars["y"][new] = [track.centre[0, 1] for track in tracks]
         cars["angle"][new] = [track.heading[0] for track in tracks]
-        touch_start_tiles(cars, new, self._tiles, self._circles, self._visited)
+        touch_start_tiles(cars, new, self._tiles, self._circles, self._marks)
         for field in Start._fields:
             cars[field][new] = [getattr(track.start, field) for track in tracks]
 
@@ -108,7 +109,7 @@ class Simulator:
             length = len(track.tiles)
             self._tiles = _grown(self._tiles, slot + 1, length)
             self._circles = _grown(self._circles, slot + 1, length)
-            self._visited = _grown(self._visited, len(self._cars), length)
+            self._marks = _grown(self._marks, len(self._cars), length)
             self._tiles[slot, :length] = track.tiles
             self._circles[slot, :length] = track.circles
         return slots

@@ -9,15 +9,13 @@ from Box2D import b2World
 from gymnasium.envs.box2d.car_dynamics import WHEEL_WHITE, Car
 from gymnasium.envs.box2d.car_racing import WINDOW_H
 
+from rcrc_keras.envs.car_racing.kernels import direction, kernel, rotate
 from rcrc_keras.envs.car_racing.physics import (
     FRONT_WHEELS,
     WHEEL_HALF_WIDTH,
     WHEEL_POSITIONS,
     WHEEL_RADIUS,
     WHEELS,
-    direction,
-    kernel,
-    rotate,
 )
 from rcrc_keras.envs.car_racing.raster import (
     CAR_X,
@@ -29,7 +27,8 @@ from rcrc_keras.envs.car_racing.raster import (
     Y_SCALE,
     Camera,
     add_box,
-    darken,
+    cell,
+    to_byte,
 )
 
 TOP, BOTTOM, LEFT, RIGHT = 66, 78, 45, 51  # the frame pixels that the car can reach
@@ -37,7 +36,8 @@ SPRITE = np.dtype([("cover", "f4"), ("red", "f4")], align=True)
 TYRE_PAINT = (1, 0, 0, 0)
 STRIPE_PAINT = (0, 0, WHEEL_WHITE[0], 0)
 STRIPE_ARC = 1.2  # rad
-OUTLINE = 0.5  # window pixels that pygame's plain outline adds to a polygon
+# Window pixels that pygame adds around a polygon that is upright, or slanted (measured).
+UPRIGHT_OUTLINE, SLANTED_OUTLINE = 0.5, 0.25
 FLAT_DARKENING = 2  # levels that the scenery under the car has already lost
 
 
@@ -75,8 +75,10 @@ def _add_wheel(cells: np.ndarray, car: np.record, wheel: int, zoom: float) -> No
     hull_x, hull_y = rotate(-WHEEL_POSITIONS[wheel, 0], -WHEEL_POSITIONS[wheel, 1], (cos, -sin))
     camera = Camera(hull_x, hull_y, (cos, sin), zoom)  # its world is the wheel's own axes
     width, radius = WHEEL_HALF_WIDTH, WHEEL_RADIUS
+    slant = min(abs(sin) * 2 * width * zoom, 1.0)  # window pixels from one end of an edge to the other
+    outline = UPRIGHT_OUTLINE + slant * (SLANTED_OUTLINE - UPRIGHT_OUTLINE)
     if wheel < FRONT_WHEELS:
-        add_box(cells, camera, (-width, -radius), (width, radius), OUTLINE, TYRE_PAINT)
+        add_box(cells, camera, (-width, -radius), (width, radius), outline, TYRE_PAINT)
 
     start_cos, start_sin = direction(car.wheel_phase[wheel])
     end_cos, end_sin = rotate(start_cos, start_sin, direction(STRIPE_ARC))
@@ -84,7 +86,7 @@ def _add_wheel(cells: np.ndarray, car: np.record, wheel: int, zoom: float) -> No
         # An end of the stripe that is under the wheel shows at the wheel's tip.
         start = radius * (math.copysign(1.0, start_cos) if start_sin > 0 else start_cos)
         end = radius * (math.copysign(1.0, end_cos) if end_sin > 0 else end_cos)
-        add_box(cells, camera, (-width, min(start, end)), (width, max(start, end)), OUTLINE, STRIPE_PAINT)
+        add_box(cells, camera, (-width, min(start, end)), (width, max(start, end)), outline, STRIPE_PAINT)
 
 
 @kernel
@@ -95,11 +97,13 @@ def draw_car(frame: np.ndarray, cells: np.ndarray, car: np.record, sprite: np.nd
     for x in range(LEFT, RIGHT):
         tyre = stripe = 0.0
         for y in range(TOP, BOTTOM):
-            tyre += cells[y, COVER, x] / FULL
-            stripe += cells[y, GREY, x] / FULL
-            cells[y, COVER, x] = cells[y, GREY, x] = 0
+            tyre += cells[cell(y, COVER, x)] / FULL
+            stripe += cells[cell(y, GREY, x)] / FULL
+            cells[cell(y, COVER, x)] = cells[cell(y, GREY, x)] = 0
             body = sprite[y - TOP, x - LEFT]
             clear = max(1 - tyre - body.cover, 0.0)
             for channel in range(3):
                 level = (frame[y, 3 * x + channel] + FLAT_DARKENING) * clear + stripe
-                frame[y, 3 * x + channel] = darken(level + (body.red if channel == 0 else 0))
+                frame[y, 3 * x + channel] = to_byte(
+                    int(FULL * max(level + (body.red if channel == 0 else 0), 0))
+                )
