@@ -1,5 +1,7 @@
 """Frame preprocessing, shared by the simulator and by agents that read Gymnasium's frames."""
 
+from functools import lru_cache
+
 import numpy as np
 from numba import njit
 
@@ -40,35 +42,51 @@ def resize(frames: np.ndarray, size: int, out: np.ndarray | None = None) -> np.n
     elif frames.shape[1:] == CAR_RACING_SHAPE and size == 64:
         _shrink_96_to_64(frames, out)
     else:
-        _average_areas(frames, out)
+        _, height, width, channels = frames.shape
+        rows = frames.reshape(len(frames), height, width * channels)
+        taps = (*_taps(height, size, 1), *_taps(width, size, channels))
+        _average_areas(rows, *taps, height * width, out.reshape(len(out), size, size * channels))
     return out
 
 
-@njit(cache=True, nogil=True)
-def _overlap(old: int, new: int, old_count: int, new_count: int) -> int:
-    """The length that an old and a new pixel share, on an axis of old_count × new_count units."""
-    return min((old + 1) * new_count, (new + 1) * old_count) - max(old * new_count, new * old_count)
+@lru_cache(maxsize=32)
+def _taps(old: int, new: int, channels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which old values make up each new one along an axis, and the lengths that they share with it.
+
+    Both have shape (taps, new × channels). The axis is old × new units long, so that lengths are whole.
+    """
+    starts = np.arange(new) * old
+    first, last = starts // new, (starts + old - 1) // new
+    pixels = first + np.arange((last - first).max() + 1)[:, None]
+    lengths = np.minimum((pixels + 1) * new, starts + old) - np.maximum(pixels * new, starts)
+    indices = np.minimum(pixels, last)[..., None] * channels + np.arange(channels)
+    weights = lengths.clip(min=0).repeat(channels, axis=1)
+    return indices.reshape(weights.shape).astype(np.uint32), weights.astype(np.float64)
 
 
-@njit(cache=True, nogil=True)
-def _average_areas(frames: np.ndarray, out: np.ndarray) -> None:
-    count, height, width, channels = frames.shape
-    size, area = out.shape[1], height * width
-    rows = frames.reshape(count, height, width * channels)
-    first = np.arange(size) * width // size
-    last = (np.arange(1, size + 1) * width - 1) // size
-    sums = np.empty(width * channels, np.uint32)
-    for n, y in np.ndindex(count, size):
+@njit(cache=True, nogil=True, error_model="numpy")
+def _average_areas(
+    frames: np.ndarray,
+    rows: np.ndarray,
+    heights: np.ndarray,
+    columns: np.ndarray,
+    widths: np.ndarray,
+    area: int,
+    out: np.ndarray,
+) -> None:
+    sums, totals = np.empty(frames.shape[2]), np.empty(out.shape[2])
+    for n, y in np.ndindex(out.shape[:2]):
         sums[:] = 0
-        for row in range(y * height // size, ((y + 1) * height - 1) // size + 1):
-            weight = _overlap(row, y, height, size)
-            for k in range(width * channels):
-                sums[k] += weight * rows[n, row, k]
-        for x, channel in np.ndindex(size, channels):
-            total = area // 2
-            for column in range(first[x], last[x] + 1):
-                total += _overlap(column, x, width, size) * sums[column * channels + channel]
-            out[n, y, x, channel] = int(total / area)
+        for tap in range(len(rows)):
+            row, height = rows[tap, y], heights[tap, y]
+            for k in range(len(sums)):
+                sums[k] += height * frames[n, row, k]
+        totals[:] = area // 2
+        for tap in range(len(columns)):
+            for k in range(len(totals)):
+                totals[k] += widths[tap, k] * sums[columns[tap, k]]
+        for k in range(len(totals)):
+            out[n, y, k] = np.int32(totals[k] / area)
 
 
 # Three pixels (nine bytes) become two, with weights 2:1 and 1:2 on a pixel and its right neighbour.

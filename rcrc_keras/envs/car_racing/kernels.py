@@ -8,7 +8,7 @@ Vector = tuple[float, float]
 
 # Kernels allocate nothing and never see NaN, so reference counts and checks would only cost time.
 # Other fast-math flags would let rounding, and so a race, depend on the processor.
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"}, _nrt=False)
+kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"}, _nrt=False)  # type: ignore[call-overload]
 
 
 @kernel

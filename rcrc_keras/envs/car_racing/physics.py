@@ -274,8 +274,9 @@ def step_cars(
     for n, i in enumerate(active):
         car, slot = cars[i], cars[i].track_slot
         steer, gas, brake = actions[n, 0], actions[n, 1], actions[n, 2]
-        body = direction(car.angle)
-        axles = (direction(car.angle + car.steer), body)
+        body, front = direction(car.angle), direction(car.angle + car.steer)
+        # A reset leaves the rear wheels as askew as the front ones, until their motors have had a step.
+        axles = (front, body if car.steps else front)
         car.throttle = min(max(gas, 0.0), 1.0, car.throttle + THROTTLE_RISE)
         for wheel in range(WHEELS):
             _drive_wheel(car, wheel, axles[wheel // FRONT_WHEELS], brake)

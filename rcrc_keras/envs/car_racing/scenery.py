@@ -49,7 +49,7 @@ RED_PAINT = (1, 0, -ROAD_GREY, 1)
 BLACK_PAINT = (1, 0, -ROAD_GREY, 0)
 FIELD_PAINT = (-1, 0, ROAD_GREY, 0)  # takes the black away again
 
-OUTLINE = 0.6  # window pixels that pygame's antialiased outline adds to a polygon, measured
+OUTLINE = 0.55  # window pixels that pygame's antialiased outline adds to a polygon, measured
 GRASS_PERIOD = 2 * GRASS_DIM
 GRASS_SQUARES = round(PLAYFIELD / GRASS_PERIOD)  # on each side of an axis
 

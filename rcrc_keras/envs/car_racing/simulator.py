@@ -35,14 +35,13 @@ def check_actions(actions: ArrayLike, count: int) -> np.ndarray:
 class Simulator:
     """One car for each seed, alone on Gymnasium's track of that seed and as it is just after a reset.
 
-    `cars` is a record array of `physics.CAR` that follows the simulation, and `tracks` lists each car's
-    track. There is no time limit, and a car that has terminated drives on if it is stepped.
+    `tracks` lists each car's track. There is no time limit, and a car that has terminated drives on if it
+    is stepped.
     """
 
     def __init__(self, seeds: Sequence[int]) -> None:
         count = len(seeds)
         self._cars = np.zeros(count, CAR)  # Numba is slow to recognise a recarray
-        self.cars = self._cars.view(np.recarray)
         self.tracks = [load_track(seed) for seed in seeds]
         self._renderer = Renderer()
         # Cars on one track share a slot: a row of these arrays, padded to the longest track.
@@ -50,6 +49,11 @@ class Simulator:
         self._circles = np.zeros((0, 0), CIRCLE)
         self._marks = np.zeros((count, 0), np.uint8)
         self._line_up(np.arange(count))
+
+    @property
+    def cars(self) -> np.recarray:
+        """A live view of the state: a row of `physics.CAR` for each car."""
+        return self._cars.view(np.recarray)
 
     def step(self, active: ArrayLike, actions: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Advance the cars with these indices by one frame; return their rewards and terminated flags."""

@@ -37,7 +37,7 @@ TYRE_PAINT = (1, 0, 0, 0)
 STRIPE_PAINT = (0, 0, WHEEL_WHITE[0], 0)
 STRIPE_ARC = 1.2  # rad
 # Window pixels that pygame adds around a polygon that is upright, or slanted (measured).
-UPRIGHT_OUTLINE, SLANTED_OUTLINE = 0.5, 0.25
+UPRIGHT_OUTLINE, SLANTED_OUTLINE = 0.5, 0.05
 FLAT_DARKENING = 2  # levels that the scenery under the car has already lost
 
 

@@ -5,13 +5,14 @@ import math
 import numpy as np
 from numba import njit
 
-from rcrc_keras.envs.car_racing.physics import MAX_SPEED, STEER_LIMIT, WHEEL_RADIUS, direction, rotate
+from rcrc_keras.envs.car_racing.physics import STEER_LIMIT, WHEEL_RADIUS, direction, rotate
 from rcrc_keras.envs.car_racing.simulator import Simulator
 
 LOOK_AHEAD = (2, 4, 6, 8, 10)  # tiles; the camera sees about 10
 SEARCH_WINDOW = 12  # tiles to either side of the last nearest one
 TYPICAL_YAW_RATE = 3.0  # rad/s
 TYPICAL_SLIP = 20.0  # m/s
+TYPICAL_SPEED, SPEED_SPREAD = 70.0, 40.0  # m/s
 READINGS = 2 * len(LOOK_AHEAD) + 7
 
 
@@ -77,7 +78,7 @@ def _read(
         rear_tread = WHEEL_RADIUS * (car["wheel_spin"][2] + car["wheel_spin"][3]) / 2
         yaw = car["yaw_rate"] / TYPICAL_YAW_RATE
         motion = (
-            math.hypot(sideways, forward) / MAX_SPEED,
+            (math.hypot(sideways, forward) - TYPICAL_SPEED) / SPEED_SPREAD,
             yaw,
             abs(yaw),
             car["steer"] / STEER_LIMIT,
