@@ -1,9 +1,16 @@
 """Ridge regression from sums that can be gathered in chunks and on different workers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import blas
+
+from rcrc_keras.seeds import stream
+
+# Single-precision sums are accepted while they move the weights by less than this share.
+_TOLERATED_ERROR = 0.01
 
 
 @dataclass(frozen=True)
@@ -19,10 +26,63 @@ class NormalEquations:
         x = np.asarray(x, np.float64)
         return cls(x.T @ x, x.T @ y, len(x))
 
+    @classmethod
+    def gather(cls, chunks: Iterable[tuple[np.ndarray, np.ndarray]]) -> "NormalEquations":
+        """Sum over (X, Y) matrices in place. Each product is taken in the precision of its X."""
+        count = 0
+        for x, y in chunks:
+            if not count:
+                gram = np.zeros((x.shape[1], x.shape[1]), order="F")
+                cross = np.zeros((x.shape[1], y.shape[1]))
+            flip = not x.flags.c_contiguous
+            columns = x if flip else x.T  # BLAS copies anything that is not in column order
+            if x.dtype == np.float32:
+                gram += blas.ssyrk(1, columns, trans=flip)
+            else:
+                blas.dsyrk(1, columns, beta=1, c=gram, trans=flip, overwrite_c=True)
+            cross += product(x.T, y)
+            count += len(x)
+        for row in range(len(gram)):  # syrk fills one triangle; a transposed copy would double the memory
+            gram[row + 1 :, row] = gram[row, row + 1 :]
+        return cls(gram, cross, count)
+
     def __add__(self, other: "NormalEquations") -> "NormalEquations":
         return NormalEquations(self.gram + other.gram, self.cross + other.cross, self.count + other.count)
 
     def solve(self, penalty: float) -> np.ndarray:
-        """argmin ‖XW − Y‖² + penalty·‖W‖²."""
-        factor = linalg.cho_factor(self.gram + penalty * np.eye(len(self.gram)), overwrite_a=True)
-        return linalg.cho_solve(factor, self.cross)
+        """argmin ‖XW − Y‖² + penalty·‖W‖².
+
+        Where a singular XᵀX swallows the penalty in rounding, the penalty is raised to the size of that
+        rounding, which gives nearly the minimum-norm solution.
+        """
+        try:
+            factor = self._factor(penalty)
+        except linalg.LinAlgError:
+            factor = None  # retry outside the handler, whose traceback holds a copy of the matrix
+        rounding = 16 * np.finfo(float).eps * np.trace(self.gram) + np.finfo(float).tiny
+        return linalg.cho_solve(factor or self._factor(penalty + rounding), self.cross)
+
+    def solve_rounded(self, penalty: float) -> np.ndarray | None:
+        """`solve` for sums of float32 products, or None where their rounding could change the answer."""
+        try:
+            factor = self._factor(penalty)
+        except linalg.LinAlgError:
+            return None
+        # Rounding adds a random vector of about this size to the right-hand side, for each unit of ‖W‖.
+        noise = stream(0, "rounding").standard_normal(len(self.gram))
+        noise *= np.finfo(np.float32).eps * self.gram.diagonal().mean()
+        solved = linalg.cho_solve(factor, np.column_stack([self.cross, noise]), check_finite=False)
+        return solved[:, :-1] if np.linalg.norm(solved[:, -1]) < _TOLERATED_ERROR else None
+
+    def _factor(self, penalty: float) -> tuple[np.ndarray, bool]:
+        matrix = np.array(self.gram, np.float64, order="F")
+        matrix[np.diag_indices_from(matrix)] += penalty
+        return linalg.cho_factor(matrix, lower=True, overwrite_a=True)
+
+
+def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a @ b in a's precision, on SciPy's BLAS: NumPy has its own, and the two sets of threads compete."""
+    b = b.astype(a.dtype, copy=False)
+    flip_a, flip_b = not a.flags.c_contiguous, not b.flags.c_contiguous
+    gemm = blas.sgemm if a.dtype == np.float32 else blas.dgemm
+    return gemm(1, b if flip_b else b.T, a if flip_a else a.T, trans_a=flip_b, trans_b=flip_a).T
