@@ -3,13 +3,28 @@
 from importlib import import_module
 from typing import Any
 
+import gymnasium
+
 __version__ = "0.1.0"
 
 # Names load on first use, because TensorFlow takes seconds to import.
 _HOMES = {
     "CarRacingVectorEnv": "envs.car_racing.vector_env",
+    "ConvergenceError": "training.fitted_q",
+    "DivergenceError": "training.fitted_q",
+    "ELMClassifier": "models.estimators",
+    "ELMRegressor": "models.estimators",
+    "GoalMaze": "envs.goal_maze",
+    "HELMClassifier": "models.estimators",
+    "HELMEncoder": "models.estimators",
+    "HELMRegressor": "models.estimators",
+    "PrototypeEncoder": "models.estimators",
+    "learn_maze": "training.q_learning",
+    "random_layout": "envs.maze_layout",
 }
 __all__ = sorted(_HOMES)
+
+gymnasium.register("GoalMaze-v0", entry_point="rcrc_keras.envs.goal_maze:GoalMaze")
 
 
 def __getattr__(name: str) -> Any:
