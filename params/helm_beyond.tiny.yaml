@@ -1,0 +1,7 @@
+seeds: [0]
+features: [3]
+per_cell: 4
+nodes: 30
+noises: [0.1]
+noise_seeds: [0]
+mazes_by_side: {3: 1}
