@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,10 @@ class Task:
     seed: int
 
     @classmethod
-    def draw(cls, per_cell: int, seed: int, test_set: str = "test") -> "Task":
-        train, labels = labelled_images(GoalMaze(), per_cell, stream(seed, "maze images", "train"))
-        test, _ = labelled_images(GoalMaze(), per_cell, stream(seed, "maze images", test_set))
+    def draw(cls, per_cell: int, seed: int, test_set: str = "test", noise: float = 0.1) -> "Task":
+        maze = GoalMaze(noise=noise)
+        train, labels = labelled_images(maze, per_cell, stream(seed, "maze images", "train"))
+        test, _ = labelled_images(maze, per_cell, stream(seed, "maze images", test_set))
         return cls(train, test, labels, seed)
 
     def through(self, encode: Callable[[np.ndarray], Any]) -> "Task":
@@ -120,6 +122,27 @@ def few_feature_scores(seeds: Sequence[int], sizes: Sequence[int], per_cell: int
 
 def few_feature_table(scores: pd.DataFrame) -> pd.DataFrame:
     return _spread(scores, ["features", "encoder", "classifier"])
+
+
+def noisy_scores(seeds: Sequence[int], noises: Sequence[float], per_cell: int, nodes: int) -> pd.DataFrame:
+    """Three encoders under the default classifier, at each noise variance."""
+    rows = []
+    for seed, noise in progress_bar(list(product(seeds, noises)), desc="Noisy classification"):
+        task = Task.draw(per_cell, seed, noise=noise)
+        encoders = {
+            "H-ELM 400-100, published": HELMEncoder(seed=seed, **PUBLISHED_ENCODER),
+            "H-ELM 400-100, our defaults": HELMEncoder(seed=seed),
+            "3 prototype features (ours)": PrototypeEncoder(seed=seed),
+        }
+        for name, encoder in encoders.items():
+            rows.append(
+                (seed, noise, name, task.through(encoder.fit(task.train).network_).accuracy(nodes=nodes))
+            )
+    return pd.DataFrame(rows, columns=["seed", "noise", "encoder", "accuracy"])
+
+
+def noisy_table(scores: pd.DataFrame) -> pd.DataFrame:
+    return _spread(scores, ["noise", "encoder"])
 
 
 def _autoencoded(task: Task, width: int, scaling: str) -> Task:

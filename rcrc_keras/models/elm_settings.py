@@ -44,5 +44,5 @@ class EstimatorSettings(Settings):
     gain: Positive = 1
     penalty: NonNegative = 0
     features: Width = 1
-    prototypes: Width = 1
+    prototypes: Annotated[int, Field(ge=1, le=2000)] = 1
     components: Width = 1

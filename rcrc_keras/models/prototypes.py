@@ -1,9 +1,9 @@
 """Our encoder for data with few distinct states: name the nearest prototype instead of projecting."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
-from scipy.stats import qmc
+from sklearn.manifold import smacof
+from sklearn.preprocessing import minmax_scale
 from sklearn.utils.extmath import randomized_svd
 
 from rcrc_keras.models.elm import radial_basis
@@ -20,14 +20,16 @@ def fit_prototypes(rows: Rows, features: int, prototypes: int, components: int, 
     axes = randomized_svd(sample - mean, min(components, *sample.shape), random_state=rng.integers(2**31))[2]
     project = Dense(axes.T, -axes @ mean)
     assign, centres = radial_basis(project(sample), prototypes, 1.0, rng)
-    return [project, assign, Dense(_codes(centres, features), np.zeros(features))]
+    return [project, assign, Dense(_codes(centres, features, rng), np.zeros(features))]
 
 
-def _codes(centres: np.ndarray, features: int) -> np.ndarray:
-    """Evenly spread points in 0..1, matched to the centres by their leading coordinates.
+def _codes(centres: np.ndarray, features: int, rng: np.random.Generator) -> np.ndarray:
+    """Points in 0..1 whose distances follow the centres' (metric multidimensional scaling).
 
-    Those coordinates themselves would do for most centres, but two states can agree in the first few.
+    A projection would put some distinct states on top of each other.
     """
-    points = qmc.Halton(features, scramble=False).random(len(centres))
-    shared = min(features, centres.shape[1])
-    return points[linear_sum_assignment(cdist(centres[:, :shared], points[:, :shared], "sqeuclidean"))[1]]
+    distances = cdist(centres, centres)
+    if not distances.any():
+        return np.zeros((len(centres), features))
+    start = rng.random((len(centres), features))
+    return minmax_scale(smacof(distances / distances.max(), init=start, n_init=1, eps=1e-6)[0])

@@ -84,6 +84,15 @@ def few_features(scores: pd.DataFrame, quoted: Mapping[int, float]) -> Figure:
     return figure
 
 
+def noisy_classification(scores: pd.DataFrame) -> Figure:
+    """Bands span the seeds."""
+    figure = Figure(_SIZE, layout="constrained")
+    axes = figure.subplots()
+    sns.lineplot(scores, x="noise", y="accuracy", hue="encoder", marker="o", errorbar=("pi", 100), ax=axes)
+    axes.set(xlabel="Noise variance", ylabel="Test accuracy (%)")
+    return figure
+
+
 def robustness(noise: pd.DataFrame, size: pd.DataFrame) -> Figure:
     """A dot for each run that gave a policy. The labels count them."""
     figure = Figure((11, 3.8), layout="constrained")

@@ -110,7 +110,8 @@ def learn_maze(maze: gym.Env, seed: int = 0, **options: Any) -> MazePolicy:
         if round_ == settings.max_rounds:
             raise ConvergenceError(
                 f"The policy had not settled after {round_} rounds: the last two agree on {agreement:.1%} of "
-                f"images, short of {settings.agreement:.1%}. Lower the noise, or raise steps_per_cell."
+                f"images, short of {settings.agreement:.1%}. Lower the noise, raise steps_per_cell, "
+                "or accept a lower agreement."
             )
         images, later = _explore(maze, epsilon_greedy, budget, settings.episode_steps)
         previous, steps = greedy, steps.joined(later, len(features))
