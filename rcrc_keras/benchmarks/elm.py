@@ -1,6 +1,7 @@
 """Fitting an ELM of 1,000 tanh nodes to noisy maze images, against hpelm."""
 
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from functools import partial
 from importlib.util import find_spec
 from math import ceil
@@ -40,7 +41,8 @@ def _case(rows: int, rounds: int, nodes: int) -> pd.DataFrame:
 
         model = hpelm.ELM(x.shape[1], len(CLASSES), precision=precision)
         model.add_neurons(nodes, "tanh")
-        model.train(x, np.eye(len(CLASSES))[y], "c")
+        with redirect_stdout(None):  # in single precision it announces a fallback to SVD on every fit
+            model.train(x, np.eye(len(CLASSES))[y], "c")
         return model.predict
 
     fits: dict[str, Callable[[int], Scorer]] = {_OURS: fit_ours}

@@ -83,9 +83,8 @@ def learn_maze(maze: gym.Env, seed: int = 0, **options: Any) -> MazePolicy:
 
     # Steps 1 to 3. With Q = 0 every action ties, so the first round is random and sees the whole maze.
     images, steps = _explore(maze, lambda _: int(rng.integers(actions)), budget, settings.episode_steps)
-    encoder = HELMEncoder(settings.hidden or (max(400, 3 * cells), max(100, cells)), seed=settings.seed).fit(
-        images
-    )
+    widths = settings.hidden or (max(400, 3 * cells), max(100, cells))
+    encoder = HELMEncoder(widths, seed=settings.seed).fit(images)
     encode = encoder.network_.merged()
     features = _in_chunks(encode, images)
     previous, history = None, []
