@@ -9,6 +9,19 @@ __version__ = "0.1.0"
 
 # Names load on first use, because TensorFlow takes seconds to import.
 _HOMES = {
+    "Agent": "agent",
+    "Config": "config",
+    "ESNCell": "models.esn",
+    "InputError": "errors",
+    "Run": "runs",
+    "SpectralConv2D": "models.spectral_conv",
+    "build_visual_model": "models.visual",
+    "evaluate": "evaluation",
+    "fit_readout": "training.demonstrations",
+    "load_agent": "agent_file",
+    "open_workers": "workers",
+    "record": "recording",
+    "train": "training.loop",
     "CarRacingVectorEnv": "envs.car_racing.vector_env",
     "ConvergenceError": "training.fitted_q",
     "DivergenceError": "training.fitted_q",

@@ -1,0 +1,3 @@
+from rcrc_keras.cli import main
+
+main()

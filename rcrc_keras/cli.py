@@ -1,0 +1,131 @@
+"""The `rcrc` command. Each command imports what it needs, so that help and errors come at once."""
+
+import json
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rcrc_keras.errors import InputError, unknown_name
+
+BENCHMARKS = ("simulator", "cnn", "training", "elm", "maze")
+
+app = typer.Typer(
+    help="Control from pixels with fixed random networks.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+AgentSource = Annotated[str, typer.Argument(help="A .keras file, a run folder, or a shipped agent's name.")]
+WorkerCount = Annotated[int | None, typer.Option(help="Local processes. By default, one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use an existing Dask cluster.")]
+Seed = Annotated[int, typer.Option(help="Gymnasium's seed of the first episode.")]
+Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="May be repeated.")]
+Imports = Annotated[
+    list[str] | None, typer.Option("--import", metavar="MODULE", help="Registers the agent's environment.")
+]
+
+
+@app.command()
+def train(
+    out: Annotated[Path, typer.Option(help="The run folder. The same command again resumes.")],
+    params: Annotated[
+        str, typer.Argument(help="A YAML file, or a preset: paper, evolve, imitate.")
+    ] = "evolve",
+    changes: Changes = None,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Train an agent."""
+    from rcrc_keras.config import Config
+    from rcrc_keras.settings_file import read_assignments
+
+    config = Config.from_yaml(params, **read_assignments(changes or []))
+    from rcrc_keras.training.loop import train
+
+    try:
+        run = train(config, out, workers, scheduler)
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes this run.", file=sys.stderr)
+        raise
+    chosen, last = run.manifest["chosen"], run.history.iloc[-1]
+    teacher = ", with a teacher" if config.recipe == "imitate" else ""
+    print(f"Trained on {last.frames:,.0f} frames in {last.seconds / 60:.1f} minutes{teacher}.")
+    print(f"Kept generation {chosen['generation']} in {out}; validation score {chosen['validation']:.1f}.")
+    print("`rcrc evaluate` gives its score on test episodes.")
+
+
+@app.command()
+def evaluate(
+    agent: AgentSource,
+    episodes: int = 100,
+    seed: Seed = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every score and the versions.")] = False,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+    modules: Imports = None,
+) -> None:
+    """Score an agent on Gymnasium itself, on test episodes."""
+    from rcrc_keras.evaluation import evaluate
+
+    _import_all(modules)
+    result = evaluate(agent, episodes, seed, workers, scheduler)
+    print(json.dumps(result.to_dict()) if as_json else result)
+
+
+@app.command()
+def record(agent: AgentSource, file: Path, seed: Seed = 0, modules: Imports = None) -> None:
+    """Write one episode on Gymnasium to a GIF."""
+    from rcrc_keras.recording import record
+
+    _import_all(modules)
+    print(f"Wrote {file}; this episode scored {record(agent, file, seed):.1f}.")
+
+
+@app.command()
+def reproduce(
+    experiments: Annotated[list[str] | None, typer.Argument(help="By default, all of them.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="The full size rather than the quick one.")] = False,
+    out: Path = Path("outputs"),
+    changes: Changes = None,
+) -> None:
+    """Run the experiments' notebooks and write the report page."""
+    from rcrc_keras.reproduce import reproduce
+    from rcrc_keras.settings_file import read_assignments
+
+    page = reproduce(experiments or (), "full" if full else "quick", out, read_assignments(changes or []))
+    print(f"The report is {page}.")
+
+
+@app.command()
+def bench(
+    names: Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(BENCHMARKS)}.")] = None,
+) -> None:
+    """Time us and our peers side by side. Run it on an idle machine."""
+    for name in names or ():
+        if name not in BENCHMARKS:
+            raise unknown_name("benchmark", name, BENCHMARKS)
+    from rcrc_keras.benchmarks.isolation import run_benchmark
+    from rcrc_keras.provenance import hardware, versions
+
+    print(", ".join(f"{key} {value}" for key, value in (hardware() | versions()).items()))
+    for name in names or BENCHMARKS:
+        table = run_benchmark(name).round(2).astype(object)
+        print(f"\n## {name}\n\n{table.where(table.notna(), None).to_markdown(index=False)}", flush=True)
+
+
+def _import_all(modules: list[str] | None) -> None:
+    for module in modules or ():
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise InputError(f"Cannot import {module}: {error}") from None
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,93 @@
+"""The fixed random network that turns one picture into features."""
+
+from llvmlite.binding import get_host_cpu_features
+
+from rcrc_keras.config import Config
+from rcrc_keras.errors import InputError
+from rcrc_keras.models.backend import keras, tf
+from rcrc_keras.models.initializers import SeededNormal
+from rcrc_keras.models.spectral_conv import SpectralConv2D
+from rcrc_keras.models.spectral_plan import SpectralPlan
+
+MAX_WEIGHTS = 200_000_000
+MAX_SPECTRUM = 50_000_000  # numbers in one layer's mixing matrices
+MIN_SAVING = 2  # below this, moving the data costs more than the multiplications saved
+
+
+def has_native_bfloat16() -> bool:
+    features = get_host_cpu_features()
+    return any(features.get(name) for name in ("avx512bf16", "amx-bf16")) or _has_gpu()
+
+
+def build_visual_model(config: Config, fast: bool = True, channels: int = 3) -> keras.Model:
+    """(n, image_size, image_size, channels) floats in 0..1 to (n, features) float32.
+
+    `fast=False` gives the same weights on plain Conv2D layers.
+    """
+    _check_size(config, channels)
+    # Emulated bfloat16 is both slower and coarser than float32.
+    dtype = "mixed_bfloat16" if config.precision == "bfloat16" and has_native_bfloat16() else "float32"
+    x = pictures = keras.Input((config.image_size, config.image_size, channels), name="pictures")
+    for layer in _convolutions(config, fast and not _has_gpu(), channels, dtype):
+        x = layer(x)
+    x = keras.layers.Flatten(dtype=dtype)(x)
+    x = keras.layers.Dense(config.features, **_fixed(config, "dense", config.dense_scale, dtype))(x)
+    return keras.Model(pictures, keras.ops.cast(x, "float32"), name="visual")
+
+
+def _has_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+def _fixed(config: Config, name: str, scale: float, dtype: str) -> dict:
+    weights = SeededNormal(config.seed, name, scale, fan_in=config.scaling == "fan_in")
+    return {
+        "activation": "tanh",
+        "use_bias": False,
+        "kernel_initializer": weights,
+        "trainable": False,
+        "dtype": dtype,
+        "name": name,
+    }
+
+
+def _plans(config: Config, channels: int) -> list[tuple[SpectralPlan, int, int]]:
+    """Each convolution's geometry, input channels and filters."""
+    if not config.has_convolutions:
+        return []
+    shapes = zip(config.map_sizes(), config.kernels, config.strides, strict=False)
+    plans = [SpectralPlan(*shape, config.padding) for shape in shapes]
+    return list(zip(plans, (channels, *config.filters), config.filters, strict=False))
+
+
+def _convolutions(config: Config, fast: bool, channels: int, dtype: str) -> list[keras.Layer]:
+    plans = _plans(config, channels)
+    spectral = {
+        index
+        for index, (plan, *depths) in enumerate(plans)
+        if fast and plan.saving(*depths) >= MIN_SAVING and plan.mixing_size(*depths) <= MAX_SPECTRUM
+    }
+    layers = []
+    for index, (plan, _, filters) in enumerate(plans):
+        shape = (filters, plan.kernel_size, plan.stride, plan.padding)
+        options = _fixed(config, f"conv{index + 1}", config.conv_scale, dtype)
+        if index in spectral:
+            del options["use_bias"]
+            batch_last = (index - 1 in spectral, index + 1 in spectral)
+            layers.append(SpectralConv2D(*shape, batch_last=batch_last, **options))
+        else:
+            layers.append(keras.layers.Conv2D(*shape, **options))
+    return layers
+
+
+def _check_size(config: Config, channels: int) -> None:
+    weights, flat = 0, config.image_size**2 * channels
+    for plan, inputs, filters in _plans(config, channels):
+        weights += plan.kernel_size**2 * inputs * filters
+        flat = plan.outputs**2 * filters
+    weights += flat * config.features
+    if weights > MAX_WEIGHTS:
+        raise InputError(
+            f"These image_size, filters, kernels, strides and features make {weights:,} fixed weights; "
+            f"the limit is {MAX_WEIGHTS:,}."
+        )

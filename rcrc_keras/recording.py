@@ -1,0 +1,52 @@
+"""One episode on Gymnasium as a GIF."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from rcrc_keras.agent_file import as_agent
+from rcrc_keras.envs.arena import GymnasiumArena
+from rcrc_keras.errors import InputError
+from rcrc_keras.evaluation import unmodified_settings
+from rcrc_keras.files import replacing
+from rcrc_keras.rollout import play, readout_policy
+from rcrc_keras.seeds import held_out_seeds
+
+if TYPE_CHECKING:
+    from rcrc_keras.agent import Agent
+
+LARGEST_SIDE = 360  # pixels
+PICTURES_A_SECOND = 16
+MAX_PICTURES = 2000  # about two minutes
+COLOURS = 48
+
+
+def record(agent: "Agent | str | Path", path: str | Path, seed: int = 0) -> float:
+    """Write the episode of Gymnasium's `seed` to a GIF that plays in real time, and return its score."""
+    path, seeds = Path(path), held_out_seeds(seed, 1)
+    if path.suffix.lower() != ".gif" or path.is_dir():
+        raise InputError(f"A recording needs a file name that ends in .gif, got {path.name!r}.")
+    agent = as_agent(agent)
+    config = unmodified_settings(agent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pictures: list[Image.Image] = []
+    with closing(GymnasiumArena(config, seeds, render=True)) as arena:
+        (env,) = arena.envs
+        frames_a_second = env.metadata.get("render_fps", 30)
+        stride = max(round(frames_a_second / PICTURES_A_SECOND), 1)
+        frames = iter(range(config.max_steps))
+
+        def keep_picture(*_: np.ndarray) -> None:
+            if next(frames) % stride == 0 and len(pictures) < MAX_PICTURES:
+                picture = Image.fromarray(np.asarray(env.render()))
+                picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE), Image.Resampling.BOX)
+                pictures.append(picture.quantize(COLOURS, Image.Quantize.MAXCOVERAGE))
+
+        played = play(arena, readout_policy(arena, config, agent.readout), config, on_frame=keep_picture)
+    with replacing(path) as partial:
+        milliseconds = 1000 * stride / frames_a_second
+        pictures[0].save(partial, save_all=True, append_images=pictures[1:], duration=milliseconds, loop=0)
+    return float(played.scores[0])

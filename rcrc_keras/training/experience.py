@@ -1,0 +1,88 @@
+"""A worker's part of a policy-gradient generation: noisy episodes, boiled down to two regressions."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+
+from rcrc_keras.config import Config
+from rcrc_keras.envs.arena import training_arena
+from rcrc_keras.models.ridge import NormalEquations
+from rcrc_keras.rollout import Episodes, Senses, play
+from rcrc_keras.seeds import stream
+from rcrc_keras.training.critic import Critic, traced
+
+LARGEST_ADVANTAGE = 5  # standard deviations; one crash must not decide an update
+
+
+class _Log:
+    """What happened at each decision. Rewards are (decisions, episodes); the rest has a row for each look."""
+
+    def __init__(self, config: Config, count: int) -> None:
+        self._config = config
+        self._drought = np.zeros(count)
+        self.looks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.rewards: list[np.ndarray] = []
+
+    def look(self, active: np.ndarray, features: np.ndarray, noise: np.ndarray) -> None:
+        self.looks.append((features, noise, self._drought[active]))
+        self.rewards.append(np.zeros(len(self._drought)))
+
+    def frame(self, active: np.ndarray, rewards: np.ndarray) -> None:
+        config = self._config
+        drought = self._drought[active] = (self._drought[active] + 1) * (rewards <= 0)
+        rewards = rewards - config.drought_cost * (drought >= config.drought_frames)
+        if config.patience:  # a stalled episode would have gone on like this
+            rewards = np.where(drought >= config.patience, rewards / (1 - config.discount), rewards)
+        self.rewards[-1][active] += rewards
+
+
+def gather_experience(
+    config: Config,
+    readout: np.ndarray,
+    sigmas: np.ndarray,
+    critic: Critic,
+    next_critic: Critic,
+    seeds: Sequence[int],
+    batch_name: str,
+) -> tuple[Episodes, NormalEquations, NormalEquations]:
+    """Sums for regressing noise × advantage on the features, and returns on `next_critic`'s nodes."""
+    random, log = stream(config.seed, "exploration", batch_name), _Log(config, len(seeds))
+    with closing(training_arena(config, seeds)) as arena:
+        senses = Senses(arena, config)
+
+        def policy(active: np.ndarray) -> np.ndarray:
+            features, noise = senses(active), random.standard_normal((len(active), len(sigmas)))
+            log.look(active, features, noise)
+            return features @ readout + sigmas * noise
+
+        played = play(arena, policy, config, config.patience, log.frame)
+
+    features, noise, droughts = map(np.concatenate, zip(*log.looks, strict=True))
+    hidden = critic.hidden(features, droughts)
+    advantages, returns = estimate(config, played, np.array(log.rewards), hidden @ critic.weights)
+    if not np.array_equal(critic.basis, next_critic.basis):
+        hidden = next_critic.hidden(features, droughts)
+    limit = LARGEST_ADVANTAGE * advantages.std()
+    advantages = (advantages - advantages.mean()).clip(-limit, limit)
+    return (
+        played,
+        NormalEquations.gather([(features, noise * advantages[:, None])]),
+        NormalEquations.gather([(hidden, returns[:, None])]),
+    )
+
+
+def estimate(
+    config: Config, played: Episodes, rewards: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The generalised advantage and the discounted return of each look."""
+    discount, trace = config.discount**config.frame_skip, config.trace_decay**config.frame_skip
+    last = (played.frames - 1) // config.frame_skip
+    running = np.arange(len(rewards))[:, None] <= last
+    grid = np.zeros((len(rewards) + 1, len(last)))
+    grid[:-1][running] = values
+    errors = rewards + discount * grid[1:] - grid[:-1]
+    # An episode that was cut short says nothing about what would have followed.
+    cut_short = np.flatnonzero(~played.terminal)
+    errors[last[cut_short], cut_short] = 0
+    return traced(errors, discount * trace)[running], traced(errors, discount)[running] + values

@@ -1,0 +1,155 @@
+"""The training loop that every recipe shares."""
+
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rcrc_keras.agent_file import RUN_AGENT
+from rcrc_keras.config import Config
+from rcrc_keras.envs.arena import interface_of
+from rcrc_keras.envs.interface import Interface
+from rcrc_keras.errors import InputError
+from rcrc_keras.progress import progress_bar
+from rcrc_keras.rollout import Episodes, check_fingerprint, fingerprint, score_readouts
+from rcrc_keras.runs import CHECKPOINT, Checkpoint, Run
+from rcrc_keras.seeds import validation_seeds
+from rcrc_keras.training.curriculum import episode_seeds, hardest_seeds
+from rcrc_keras.training.evolution import Evolution
+from rcrc_keras.training.imitation import Imitation
+from rcrc_keras.training.policy_gradient import PolicyGradient
+from rcrc_keras.training.search import Search, under, within
+from rcrc_keras.workers import Workers, check_worker_count, open_workers, split
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def train(
+    config: Config,
+    out: str | Path,
+    workers: int | Workers | None = None,
+    scheduler: "str | Client | None" = None,
+    progress: bool = True,
+) -> Run:
+    """Train a readout into the run folder `out`. The same call again resumes, or returns a finished run."""
+    check_worker_count(workers)
+    run, interface = Run(out), interface_of(config)
+    if run.is_complete(config):
+        return run
+    search = _search_for(config, interface)
+    batches = len(
+        split(max(config.population * config.episodes, config.validation_episodes), config.batch_size)
+    )
+    # One thread here too, so that the number of cores cannot change the rounding.
+    with run.claimed(config), threadpool_limits(1):
+        checkpoint = _resume(run, search)
+        with open_workers(workers, scheduler, useful=batches) as pool:
+            _Training(run, config, interface, search, pool, checkpoint).to_the_end(progress)
+    return run
+
+
+def _search_for(config: Config, interface: Interface) -> Search:
+    if config.recipe == "imitate":
+        return Imitation(config, interface)
+    return (Evolution if config.search == "cma" else PolicyGradient)(config, interface)
+
+
+def _resume(run: Run, search: Search) -> Checkpoint | None:
+    checkpoint = run.read_checkpoint()
+    if checkpoint:
+        try:
+            search.restore(within("search", checkpoint.arrays))
+        except KeyError as error:
+            raise InputError(
+                f"{run.folder / CHECKPOINT} lacks {error}, so the run cannot be resumed."
+            ) from None
+    return checkpoint
+
+
+class _Training:
+    def __init__(
+        self,
+        run: Run,
+        config: Config,
+        interface: Interface,
+        search: Search,
+        workers: Workers,
+        checkpoint: Checkpoint | None,
+    ) -> None:
+        self.run, self.config, self.interface = run, config, interface
+        self.search, self.workers = search, workers
+        self.started = monotonic() - (checkpoint.seconds if checkpoint else 0)
+        self.checkpoint = checkpoint or Checkpoint(workers.everywhere(fingerprint, config, interface))
+        workers.everywhere(check_fingerprint, config, interface, self.checkpoint.fingerprint)
+
+    def to_the_end(self, progress: bool) -> None:
+        config, history = self.config, self.checkpoint.history
+        if config.generations < len(history):
+            raise InputError(f"{self.run.folder} already has {len(history)} generations.")
+        self.run.write_manifest(config)
+        self.run.write_history(self.checkpoint)
+        for _ in self.search.prepare(self.workers, progress):
+            self._save_checkpoint()
+        bar = progress_bar(
+            total=config.generations, initial=len(history), desc="Training", unit="gen", disable=not progress
+        )
+        with bar:
+            while len(history) < config.generations:
+                history.append(self._generation(len(history) + 1))
+                self._save_checkpoint()
+                bar.set_postfix_str(self._status(), refresh=False)
+                bar.update()
+        # A last validation off the schedule stays out of the checkpoint, so a longer run is not changed by it.
+        if config.generations % config.validate_every:
+            self._validate(config.generations)
+        self._save_agent()
+        self.run.write_manifest(config, self.checkpoint.chosen)
+
+    def _generation(self, number: int) -> dict[str, float]:
+        history = self.checkpoint.history
+        seeds = episode_seeds(self.config, number, self.checkpoint.arrays.get("hardest", np.empty(0, int)))
+        generation = self.search.advance(number, seeds, self.workers)
+        self.checkpoint.arrays["hardest"] = hardest_seeds(self.config, seeds, generation.played.scores)
+        candidates = generation.played.scores.reshape(self.config.population, -1).mean(axis=1)
+        frames = int(generation.played.frames.sum()) + generation.extra_frames
+        validation = self._validate(number) if number % self.config.validate_every == 0 else np.nan
+        return {
+            "generation": number,
+            "frames": frames + (history[-1]["frames"] if history else 0),
+            "seconds": round(monotonic() - self.started, 2),
+            "best": candidates.max(),
+            "mean": candidates.mean(),
+            "worst": candidates.min(),
+            "sigma": generation.sigma,
+            "validation": validation,
+        }
+
+    def _validate(self, number: int) -> float:
+        config, checkpoint, readout = self.config, self.checkpoint, self.search.readout()
+        seeds = validation_seeds(config.validation_episodes)
+        jobs = [(config, readout, seeds[batch], True) for batch in split(len(seeds), config.batch_size)]
+        score = float(Episodes.join(self.workers.map(score_readouts, jobs)).scores.mean())
+        if not checkpoint.chosen or score >= checkpoint.chosen["validation"]:
+            checkpoint.chosen = {"generation": number, "validation": score}
+            checkpoint.arrays["chosen"] = readout.copy()
+            self._save_agent()
+        return score
+
+    def _save_agent(self) -> None:
+        from rcrc_keras.agent import Agent
+
+        blank = Agent(self.config, self.interface, self.checkpoint.fingerprint)
+        blank.with_readout(self.checkpoint.arrays["chosen"]).save(self.run.folder / RUN_AGENT)
+
+    def _save_checkpoint(self) -> None:
+        self.checkpoint.seconds = monotonic() - self.started
+        self.checkpoint.arrays |= under("search", self.search.state())
+        self.run.write_checkpoint(self.checkpoint)
+
+    def _status(self) -> str:
+        row, chosen = self.checkpoint.history[-1], self.checkpoint.chosen
+        validation = f", validation {chosen['validation']:.0f}" if chosen else ""
+        return f"mean {row['mean']:.0f}{validation}, {row['frames'] / row['seconds']:,.0f} frames/s"
