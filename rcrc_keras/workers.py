@@ -62,7 +62,7 @@ class Workers:
         vacant = 0
         while vacant < VACANT_SECONDS:
             try:
-                distributed.wait(future, timeout=1)
+                future.exception(timeout=1)  # waits without raising the job's own TimeoutError
             except TimeoutError:
                 self._revive()
                 vacant = 0 if self.client.nthreads() else vacant + 1
