@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 MAX_EPISODES = 100_000
 BATCH_SIZE = 10
+PATH_STRIDE = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Evaluation:
     scores: np.ndarray
     frames: np.ndarray
     settings: Config
+    paths: list[np.ndarray]  # on CarRacing, each episode's (x, y) at every PATH_STRIDE-th frame
 
     @property
     def mean(self) -> float:
@@ -96,16 +98,16 @@ def evaluate(
     agent = as_agent(agent)
     config = unmodified_settings(agent)
     jobs = [(config, agent.fingerprint, agent.readout, seeds[batch]) for batch in split(episodes, BATCH_SIZE)]
-    batches = []
+    batches, paths = [], []
     with (
         open_workers(workers, scheduler, useful=len(jobs)) as pool,
         progress_bar(total=episodes, desc="Evaluating", unit="episode", disable=not progress) as bar,
     ):
-        for batch in pool.results(_play_on_gymnasium, jobs):
+        for batch in pool.knowing(config.env).results(_play_on_gymnasium, jobs):
             batches.append(batch)
             bar.update(len(batch.scores))
     played = Episodes.join(batches)
-    return Evaluation(seeds, played.scores, played.frames, agent.settings)
+    return Evaluation(seeds, played.scores, played.frames, agent.settings, paths)
 
 
 def unmodified_settings(agent: "Agent") -> Config:
@@ -122,7 +124,14 @@ def unmodified_settings(agent: "Agent") -> Config:
 
 def _play_on_gymnasium(
     config: Config, fingerprint: Sequence[float], readout: np.ndarray, seeds: Sequence[int]
-) -> Episodes:
+) -> tuple[Episodes, list[np.ndarray]]:
+    paths: list[list[tuple[float, float]]] = [[] for _ in seeds]
+
+    def follow_cars(active: np.ndarray, _: np.ndarray) -> None:
+        for i in active if config.is_car_racing else ():
+            paths[i].append(tuple(arena.envs[i].get_wrapper_attr("car").hull.position))
+
     with closing(GymnasiumArena(config, seeds)) as arena:
         check_fingerprint(config, arena.interface, fingerprint)
-        return play(arena, readout_policy(arena, config, readout), config)
+        played = play(arena, readout_policy(arena, config, readout), config, on_frame=follow_cars)
+    return played, [np.array(path[::PATH_STRIDE], np.float32) for path in paths]
