@@ -2,27 +2,31 @@
 recipe: evolve
 model: rcrc
 scaling: fan_in
-conv_scale: 2.5
+conv_scale: 2.0
 dense_scale: 1.0
-input_scale: 3.0
+input_scale: 2.5
 leak_rate: 0.6
 spectral_radius: 0.8
 
 search: gradient
-generations: 200
-population: 4
-episodes: 16
+generations: 140
+population: 2
+episodes: 32
 shared_tracks: true
 sigma: 0.3
-step_size: 0.3
-half_life: 50
+step_size: 0.4
+half_life: 60
+trace_decay: 0.95
+damping: 0.5
+averaging: 0.85
 validate_every: 20
-validation_episodes: 64
+validation_episodes: 128
 
 # For CarRacing. Another env does not inherit these.
-frame_skip: 4
-patience: 40
-drought_frames: 5
-drought_cost: 5
-initial_logits: [0, -1, -0.5]
-noise_shape: [1, 1.6, 1]
+frame_skip: 3
+patience: 100
+replay: 0.4
+drought_frames: 4
+drought_cost: 8
+initial_logits: [0, -0.8, -0.1]
+noise_shape: [1.1, 2.5, 0.4]

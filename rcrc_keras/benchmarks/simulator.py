@@ -28,9 +28,10 @@ def run() -> pd.DataFrame:
         "96": _replay(_ours(96), actions),
         "Gymnasium": _replay(_gymnasium(), actions[:, :1]),
     }
-    if pool := _envpool():
+    if (pool := envpool_cars(ENVPOOL_ENVS)) is not None:
+        pool.reset()
         # envpool builds other tracks from these seeds, so its cars leave the road.
-        contenders["envpool"] = _replay(pool, actions[:, :ENVPOOL_ENVS])
+        contenders["envpool"] = _replay(pool.step, actions[:, :ENVPOOL_ENVS].astype(np.float32))
     rates = measure_rates(contenders, ROUNDS)
     peers = {name: rates.get(name) for name in ("Gymnasium", "envpool")}
     notes = {name: "draws 96×96" for name, rate in peers.items() if rate}
@@ -78,11 +79,10 @@ def _gymnasium() -> Callable[[np.ndarray], Any]:
     return lambda actions: env.step(actions[0])
 
 
-def _envpool() -> Callable[[np.ndarray], Any] | None:
+def envpool_cars(count: int) -> Any:
+    """envpool's CarRacing on one thread, or None if envpool is not installed."""
     try:
         import envpool
     except ImportError:
         return None
-    envs = envpool.make_gymnasium("CarRacing-v3", num_envs=ENVPOOL_ENVS, num_threads=1, seed=0)
-    envs.reset()
-    return lambda actions: envs.step(actions.astype(np.float32))
+    return envpool.make_gymnasium("CarRacing-v3", num_envs=count, num_threads=1, seed=0)

@@ -49,8 +49,8 @@ class NormalEquations:
     def __add__(self, other: "NormalEquations") -> "NormalEquations":
         return NormalEquations(self.gram + other.gram, self.cross + other.cross, self.count + other.count)
 
-    def solve(self, penalty: float) -> np.ndarray:
-        """argmin ‖XW − Y‖² + penalty·‖W‖².
+    def solve(self, penalty: float | np.ndarray) -> np.ndarray:
+        """argmin ‖XW − Y‖² + penalty·‖W‖². The penalty may differ for each input.
 
         Where a singular XᵀX swallows the penalty in rounding, the penalty is raised to the size of that
         rounding, which gives nearly the minimum-norm solution.
@@ -74,7 +74,7 @@ class NormalEquations:
         solved = linalg.cho_solve(factor, np.column_stack([self.cross, noise]), check_finite=False)
         return solved[:, :-1] if np.linalg.norm(solved[:, -1]) < _TOLERATED_ERROR else None
 
-    def _factor(self, penalty: float) -> tuple[np.ndarray, bool]:
+    def _factor(self, penalty: float | np.ndarray) -> tuple[np.ndarray, bool]:
         matrix = np.array(self.gram, np.float64, order="F")
         matrix[np.diag_indices_from(matrix)] += penalty
         return linalg.cho_factor(matrix, lower=True, overwrite_a=True)

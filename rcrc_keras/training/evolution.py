@@ -15,12 +15,13 @@ from rcrc_keras.seeds import stream, training_seeds
 from rcrc_keras.training.cma_es import CMAES
 from rcrc_keras.training.noise import Drift
 from rcrc_keras.training.search import Generation, Search, State, under, within
-from rcrc_keras.training.tally import Tally, gathered, whitened_basis
+from rcrc_keras.training.tally import Tally, gathered
 from rcrc_keras.workers import Workers, split
 
 RANDOM_DRIVES = 64
 DRIVE_MEMORY = 0.9  # correlation of a random drive's logits from one step to the next
 DRIVE_SPREAD = 0.5
+FADE = 16  # components of a whitened basis at about full strength; later ones count ever less
 
 
 class Evolution(Search):
@@ -71,6 +72,17 @@ class Evolution(Search):
     def restore(self, state: State) -> None:
         self._cma.restore(within("cma", state))
         self._basis, self._basis_frames = state["basis"], int(state["basis_frames"])
+
+
+def whitened_basis(sums: NormalEquations, components: int) -> np.ndarray:
+    """Maps [features; 1] to their leading principal components, centred and scaled, and a constant."""
+    moments = sums.gram / sums.count
+    mean = moments[-1, :-1]
+    variances, axes = np.linalg.eigh(moments[:-1, :-1] - np.outer(mean, mean))
+    variances, axes = variances[::-1][:components], axes[:, ::-1][:, :components]
+    floor = 1e-9 * max(variances[0], 1e-9)  # a feature that never varied must not be blown up
+    axes = axes / np.sqrt(np.maximum(variances, floor) * (1 + np.arange(components) / FADE))
+    return np.block([[axes, np.zeros((len(axes), 1))], [-mean @ axes, 1]])
 
 
 def _drive_at_random(config: Config, seeds: Sequence[int]) -> tuple[Episodes, NormalEquations]:

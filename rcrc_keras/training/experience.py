@@ -1,4 +1,4 @@
-"""A worker's part of a policy-gradient generation: noisy episodes, boiled down to two regressions."""
+"""A worker's part of a policy-gradient generation: noisy episodes, boiled down to regression sums."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,9 +10,10 @@ from rcrc_keras.envs.arena import training_arena
 from rcrc_keras.models.ridge import NormalEquations
 from rcrc_keras.rollout import Episodes, Senses, play
 from rcrc_keras.seeds import stream
-from rcrc_keras.training.critic import Critic, traced
 
 LARGEST_ADVANTAGE = 5  # standard deviations; one crash must not decide an update
+# The critic also sees how long ago the last reward came, on each of these scales.
+DROUGHT_SCALES = np.array([2, 5, 10, 40])  # frames
 
 
 class _Log:
@@ -41,12 +42,11 @@ def gather_experience(
     config: Config,
     readout: np.ndarray,
     sigmas: np.ndarray,
-    critic: Critic,
-    next_critic: Critic,
+    critic: np.ndarray,
     seeds: Sequence[int],
     batch_name: str,
-) -> tuple[Episodes, NormalEquations, NormalEquations]:
-    """Sums for regressing noise × advantage on the features, and returns on `next_critic`'s nodes."""
+) -> tuple[Episodes, NormalEquations]:
+    """Sums for regressing [noise × advantage; return] on [drought; features], the critic's inputs."""
     random, log = stream(config.seed, "exploration", batch_name), _Log(config, len(seeds))
     with closing(training_arena(config, seeds)) as arena:
         senses = Senses(arena, config)
@@ -59,17 +59,11 @@ def gather_experience(
         played = play(arena, policy, config, config.patience, log.frame)
 
     features, noise, droughts = map(np.concatenate, zip(*log.looks, strict=True))
-    hidden = critic.hidden(features, droughts)
-    advantages, returns = estimate(config, played, np.array(log.rewards), hidden @ critic.weights)
-    if not np.array_equal(critic.basis, next_critic.basis):
-        hidden = next_critic.hidden(features, droughts)
+    inputs = np.hstack([np.minimum(droughts[:, None] / DROUGHT_SCALES, 1), features], dtype=np.float32)
+    advantages, returns = estimate(config, played, np.array(log.rewards), inputs @ critic)
     limit = LARGEST_ADVANTAGE * advantages.std()
     advantages = (advantages - advantages.mean()).clip(-limit, limit)
-    return (
-        played,
-        NormalEquations.gather([(features, noise * advantages[:, None])]),
-        NormalEquations.gather([(hidden, returns[:, None])]),
-    )
+    return played, NormalEquations.gather([(inputs, np.column_stack([noise * advantages[:, None], returns]))])
 
 
 def estimate(
@@ -85,4 +79,12 @@ def estimate(
     # An episode that was cut short says nothing about what would have followed.
     cut_short = np.flatnonzero(~played.terminal)
     errors[last[cut_short], cut_short] = 0
-    return traced(errors, discount * trace)[running], traced(errors, discount)[running] + values
+    return _traced(errors, discount * trace)[running], _traced(errors, discount)[running] + values
+
+
+def _traced(errors: np.ndarray, decay: float) -> np.ndarray:
+    """Each step's error plus all later ones, which count `decay` times less for each step."""
+    totals = errors.copy()
+    for step in reversed(range(len(errors) - 1)):
+        totals[step] += decay * totals[step + 1]
+    return totals

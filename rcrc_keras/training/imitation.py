@@ -18,6 +18,8 @@ from rcrc_keras.workers import Workers, split
 
 TEACHER_SHARES = {1: 1.0, 2: 0.5, 3: 0.25}  # of the action, by round; afterwards the student drives alone
 TEACHER_AVERAGING = 0.9  # the search's mean jitters from one generation to the next
+LARGE_ERRORS = np.array([0.3, 2.0, 0.15])  # of the steering, gas and brake logits
+MAX_WEIGHT = 10
 CHECKPOINT_EVERY = 10  # teacher generations
 
 
@@ -78,7 +80,15 @@ def _take_lesson(
 
     def policy(active: np.ndarray) -> np.ndarray:
         features, labels = senses(active), teacher(active)
-        tally.add(features, labels)
-        return share * labels + (1 - share) * (features @ readout) + errors()[active]
+        answers = features @ readout
+        emphasis = _emphasis(answers - labels) if share < 1 else 1
+        tally.add(emphasis * features, emphasis * labels)
+        return share * labels + (1 - share) * answers + errors()[active]
 
     return play(arena, policy, config, config.patience), tally.total()
+
+
+def _emphasis(errors: np.ndarray) -> np.ndarray:
+    """The root of each row's weight. Plain least squares would give up on rare corners, where cars crash."""
+    weights = 1 + np.square(errors / LARGE_ERRORS).sum(axis=1, keepdims=True)
+    return np.sqrt(np.minimum(weights, MAX_WEIGHT))

@@ -10,7 +10,6 @@ from rcrc_keras.rollout import Episodes
 from rcrc_keras.training.search import State
 
 CHUNK_ROWS = 4096
-FADE = 16  # components of a whitened basis at about full strength; later ones count ever less
 
 
 class Tally:
@@ -60,18 +59,3 @@ def sums_state(sums: NormalEquations) -> State:
 
 def sums_from(state: State) -> NormalEquations:
     return NormalEquations(state["gram"], state["cross"], state["count"].item())
-
-
-def whitened_basis(sums: NormalEquations, components: int) -> np.ndarray:
-    """Maps [features; 1] to their leading principal components, centred and scaled, and a constant."""
-    moments = sums.gram / sums.count
-    mean = moments[-1, :-1]
-    variances, axes = np.linalg.eigh(moments[:-1, :-1] - np.outer(mean, mean))
-    variances, axes = variances[::-1][:components], axes[:, ::-1][:, :components]
-    floor = 1e-9 * max(variances[0], 1e-9)  # a feature that never varied must not be blown up
-    axes = axes / np.sqrt(np.maximum(variances, floor) * (1 + np.arange(components) / FADE))
-    return np.block([[axes, np.zeros((len(axes), 1))], [-mean @ axes, 1]])
-
-
-def faded(sums: NormalEquations, share: float) -> NormalEquations:
-    return NormalEquations(share * sums.gram, share * sums.cross, share * sums.count)

@@ -1,0 +1,2 @@
+recipe: evolve
+test_episodes: 100

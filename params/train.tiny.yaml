@@ -1,0 +1,11 @@
+recipe: paper
+model: dense
+features: 8
+image_size: 16
+generations: 2
+population: 2
+episodes: 1
+max_steps: 20
+validation_episodes: 1
+test_episodes: 1
+workers: 1

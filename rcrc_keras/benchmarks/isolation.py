@@ -1,0 +1,33 @@
+"""Each benchmark runs in a new process, so that its thread limits hold and no other disturbs it."""
+
+import os
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from rcrc_keras.errors import InputError
+from rcrc_keras.workers import ONE_THREAD
+
+PER_CORE = ("simulator", "cnn", "training")  # the others may use every core
+
+
+def run_benchmark(name: str) -> pd.DataFrame:
+    with TemporaryDirectory() as folder:
+        table = Path(folder, "table.csv")
+        ended = subprocess.run(
+            [sys.executable, "-P", "-m", __name__, name, table],
+            env=os.environ | (ONE_THREAD if name in PER_CORE else {}),
+            capture_output=True,
+            text=True,
+        )
+        if ended.returncode:
+            raise InputError(f"The benchmark {name!r} failed:\n{ended.stderr[-2000:]}")
+        return pd.read_csv(table)
+
+
+if __name__ == "__main__":
+    import_module(f"rcrc_keras.benchmarks.{sys.argv[1]}").run().to_csv(sys.argv[2], index=False)
