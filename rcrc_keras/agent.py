@@ -65,9 +65,14 @@ class Agent(keras.Model):
 
     def act(self, observation: Any, state: AgentState) -> tuple[Any, AgentState]:
         """Call this on every frame. With `frame_skip`, the agent itself holds its action between looks."""
-        prepared = self.interface.prepare(
-            np.asarray(select_observation(observation, self.settings))[None], self.settings
-        )
+        try:
+            raw = np.asarray(select_observation(observation, self.settings))
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                f"Expected an observation of {self.settings.env}, got a {type(observation).__name__}. "
+                "It is the first of the values that `reset` and `step` return."
+            ) from None
+        prepared = self.interface.prepare(raw[None], self.settings)
         reservoir, action, frames = state
         if frames % self.settings.frame_skip == 0:
             features, reservoir = self.extractor(prepared, reservoir)
@@ -101,5 +106,6 @@ class Agent(keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         if config["format_version"] > FORMAT_VERSION:
             raise InputError("This agent was saved by a later rcrc-keras. Upgrade to open it.")
-        settings = Config(**json.loads(config["settings"]))
+        # A setting newer than the file takes its default, not whatever today's preset says.
+        settings = Config().replace(**json.loads(config["settings"]))
         return cls(settings, Interface.model_validate_json(config["interface"]), config["fingerprint"])

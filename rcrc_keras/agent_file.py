@@ -38,7 +38,8 @@ def load_agent(source: str | Path) -> "Agent":
     except InputError as error:
         raise InputError(f"Cannot use {path}. {error}") from None
     except Exception as error:  # zipfile, zlib, json, h5py and Keras each have their own
-        raise InputError(f"{path} is damaged or is not an agent: {str(error).splitlines()[0]}") from None
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(f"{path} is damaged or is not an agent: {cause}") from None
     return agent
 
 

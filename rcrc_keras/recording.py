@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from rcrc_keras.agent_file import as_agent
-from rcrc_keras.envs.arena import GymnasiumArena
+from rcrc_keras.envs.arena import GymnasiumArena, check_draws
 from rcrc_keras.errors import InputError
 from rcrc_keras.evaluation import unmodified_settings
 from rcrc_keras.files import replacing
@@ -31,11 +31,12 @@ def record(agent: "Agent | str | Path", path: str | Path, seed: int = 0) -> floa
         raise InputError(f"A recording needs a file name that ends in .gif, got {path.name!r}.")
     agent = as_agent(agent)
     config = unmodified_settings(agent)
+    check_draws(config)
     path.parent.mkdir(parents=True, exist_ok=True)
     pictures: list[Image.Image] = []
     with closing(GymnasiumArena(config, seeds, render=True)) as arena:
         (env,) = arena.envs
-        frames_a_second = env.metadata.get("render_fps", 30)
+        frames_a_second = env.metadata.get("render_fps") or 30
         stride = max(round(frames_a_second / PICTURES_A_SECOND), 1)
         frames = iter(range(config.max_steps))
 

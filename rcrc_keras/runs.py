@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -67,11 +66,16 @@ class Run:
 
     @property
     def config(self) -> Config:
-        return Config(**self.manifest["settings"])
+        # A setting newer than the run takes its default, not whatever today's preset says.
+        return Config().replace(**self.manifest["settings"])
 
     @property
     def history(self) -> pd.DataFrame:
-        return pd.read_csv(self.folder / HISTORY, float_precision="round_trip")
+        path = self.folder / HISTORY
+        try:
+            return pd.read_csv(path, float_precision="round_trip")
+        except ValueError:
+            raise InputError(f"{path} is damaged. Delete it and train again to have it rewritten.") from None
 
     @cached_property
     def agent(self) -> "Agent":
@@ -161,11 +165,13 @@ class Run:
         path = self.folder / CHECKPOINT
         if not path.exists():
             return None
-        try:
-            with path.open("rb") as file:
+        with path.open("rb") as file:
+            try:
                 arrays = dict(np.load(file, allow_pickle=False))
-            return Checkpoint(**json.loads(arrays.pop("facts").item()), arrays=arrays)
-        except (BadZipFile, EOFError, ValueError, KeyError, TypeError):
-            raise InputError(
-                f"{path} is damaged, so the run cannot be resumed. Nothing was changed."
-            ) from None
+                return Checkpoint(**json.loads(arrays.pop("facts").item()), arrays=arrays)
+            except MemoryError:
+                raise
+            except Exception:  # zipfile and NumPy have a different one for each damaged field
+                raise InputError(
+                    f"{path} is damaged, so the run cannot be resumed. Nothing was changed."
+                ) from None

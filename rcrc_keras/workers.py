@@ -6,11 +6,13 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import dask.config
 import distributed
+import gymnasium as gym
 import numpy as np
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
@@ -21,7 +23,7 @@ MAX_LOCAL_WORKERS = 256
 CONNECT_SECONDS = 10
 VACANT_SECONDS = 60  # how long to wait while the scheduler has no worker at all
 _LOOPBACK = "127.0.0.1"
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1")
 _LOCAL_SETTINGS = {
     "distributed.scheduler.worker-ttl": None,  # a laptop may sleep; a dead process drops its connection
     "distributed.admin.tick.limit": "1 week",
@@ -33,6 +35,13 @@ class Workers:
     def __init__(self, client: distributed.Client, revive: Callable[[], None] = lambda: None) -> None:
         self.client = client
         self._revive = revive
+        self._registry: dict[str, Any] = {}
+
+    def knowing(self, env: str) -> Self:
+        """The same workers, able to make `env` even if only this process has registered it."""
+        workers = copy(self)
+        workers._registry = {env: gym.registry[env]} if env in gym.registry else {}
+        return workers
 
     def map(self, function: Callable[..., Result], jobs: Iterable[tuple]) -> list[Result]:
         return list(self.results(function, jobs))
@@ -43,7 +52,7 @@ class Workers:
 
     def results(self, function: Callable[..., Result], jobs: Iterable[tuple]) -> Iterator[Result]:
         """`function(*job)` for each job, in order. Dask redoes the jobs of a worker that dies."""
-        futures = [self.client.submit(_run, _Job(function, job), pure=False) for job in jobs]
+        futures = [self.client.submit(_run, _Job(function, job, self._registry), pure=False) for job in jobs]
         try:
             while futures:
                 yield self._wait_for(futures[0])
@@ -155,7 +164,7 @@ def _start_worker(address: str) -> subprocess.Popen:
     return subprocess.Popen(
         [*command, "--dashboard-address", f"{_LOOPBACK}:0"],
         # The same import path, so that workers find the user's own environments.
-        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -166,16 +175,17 @@ def _start_worker(address: str) -> subprocess.Popen:
 class _Job:
     """Opaque to Dask, which would otherwise search the arguments for tasks."""
 
-    def __init__(self, function: Callable[..., Any], arguments: tuple) -> None:
-        self.function, self.arguments = function, arguments
+    def __init__(self, function: Callable[..., Any], arguments: tuple, registry: dict[str, Any]) -> None:
+        self.function, self.arguments, self.registry = function, arguments, registry
 
 
 @cache
 def _use_one_thread() -> None:
-    os.environ.update(_ONE_THREAD)
+    os.environ.update(ONE_THREAD)
     threadpool_limits(1)
 
 
 def _run(job: _Job) -> Any:
     _use_one_thread()
+    gym.registry.update(job.registry)
     return job.function(*job.arguments)

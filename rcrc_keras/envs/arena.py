@@ -102,10 +102,16 @@ def registered_limit(config: Config) -> int | None:
         return env.spec.max_episode_steps if env.spec else None
 
 
+def check_draws(config: Config) -> None:
+    with _make(config.env, config.env_kwargs) as env:
+        if "rgb_array" not in env.metadata.get("render_modes", ()):
+            raise InputError(f"{config.env} cannot draw pictures: it has no render mode 'rgb_array'.")
+
+
 def _make(name: str, options: dict[str, Any]) -> gym.Env:
     try:
         return gym.make(name, **options)
-    except (gym.error.Error, ImportError, TypeError) as error:
+    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
         raise InputError(f"Cannot make the environment {name!r}: {error}") from None
 
 
@@ -113,6 +119,8 @@ def interface_of(config: Config) -> Interface:
     """Also the check, before any training, that the environment exists and is supported."""
     if config.uses_simulator:
         return CAR_INTERFACE
+    if config.observation == "render":
+        check_draws(config)
     with make_env(config) as env:
         return _interface(env, config)
 

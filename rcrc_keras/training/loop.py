@@ -47,7 +47,8 @@ def train(
     with run.claimed(config), threadpool_limits(1):
         checkpoint = _resume(run, search)
         with open_workers(workers, scheduler, useful=batches) as pool:
-            _Training(run, config, interface, search, pool, checkpoint).to_the_end(progress)
+            training = _Training(run, config, interface, search, pool.knowing(config.env), checkpoint)
+            training.to_the_end(progress)
     return run
 
 
