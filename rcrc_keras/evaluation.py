@@ -103,8 +103,9 @@ def evaluate(
         open_workers(workers, scheduler, useful=len(jobs)) as pool,
         progress_bar(total=episodes, desc="Evaluating", unit="episode", disable=not progress) as bar,
     ):
-        for batch in pool.knowing(config.env).results(_play_on_gymnasium, jobs):
+        for batch, batch_paths in pool.knowing(config.env).results(_play_on_gymnasium, jobs):
             batches.append(batch)
+            paths += batch_paths
             bar.update(len(batch.scores))
     played = Episodes.join(batches)
     return Evaluation(seeds, played.scores, played.frames, agent.settings, paths)

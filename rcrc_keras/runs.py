@@ -73,7 +73,7 @@ class Run:
     def history(self) -> pd.DataFrame:
         path = self.folder / HISTORY
         try:
-            return pd.read_csv(path, float_precision="round_trip")
+            return pd.read_csv(path)
         except ValueError:
             raise InputError(f"{path} is damaged. Delete it and train again to have it rewritten.") from None
 

@@ -1,10 +1,12 @@
 """Dask workers: processes on this machine, or those of an existing cluster."""
 
+import asyncio
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import cache
@@ -68,15 +70,20 @@ class Workers:
                 future.release()
 
     def _wait_for(self, future: distributed.Future) -> Any:
+        # A worker can die between finishing a job and handing over the result, so watch over both.
+        async def fetch() -> Any:
+            return await future
+
+        fetching = asyncio.run_coroutine_threadsafe(fetch(), self.client.loop.asyncio_loop)
         vacant = 0
-        while vacant < VACANT_SECONDS:
-            try:
-                future.exception(timeout=1)  # waits without raising the job's own TimeoutError
-            except TimeoutError:
+        try:
+            while vacant < VACANT_SECONDS:
+                if wait([fetching], timeout=1).done:
+                    return fetching.result()
                 self._revive()
                 vacant = 0 if self.client.nthreads() else vacant + 1
-            else:
-                return future.result()
+        finally:
+            fetching.cancel()
         raise InputError(
             f"The Dask scheduler has had no workers for {VACANT_SECONDS} s. Start `dask worker`."
         )
