@@ -34,7 +34,7 @@ def record(agent: "Agent | str | Path", path: str | Path, seed: int = 0) -> floa
     check_draws(config)
     path.parent.mkdir(parents=True, exist_ok=True)
     pictures: list[Image.Image] = []
-    with closing(GymnasiumArena(config, seeds, render=True)) as arena:
+    with closing(GymnasiumArena(config, seeds.tolist(), render=True)) as arena:
         (env,) = arena.envs
         frames_a_second = env.metadata.get("render_fps") or 30
         stride = max(round(frames_a_second / PICTURES_A_SECOND), 1)

@@ -74,7 +74,8 @@ class Workers:
         async def fetch() -> Any:
             return await future
 
-        fetching = asyncio.run_coroutine_threadsafe(fetch(), self.client.loop.asyncio_loop)
+        loop = self.client.loop.asyncio_loop  # type: ignore[union-attr]
+        fetching = asyncio.run_coroutine_threadsafe(fetch(), loop)
         vacant = 0
         try:
             while vacant < VACANT_SECONDS:

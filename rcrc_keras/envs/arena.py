@@ -1,6 +1,7 @@
 """A batch of episodes that end at different times, on our simulator or on Gymnasium itself."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
@@ -98,12 +99,12 @@ def make_env(config: Config, render: bool = False) -> gym.Env:
 
 def registered_limit(config: Config) -> int | None:
     """The environment's own limit on the frames of an episode."""
-    with _make(config.env, config.env_kwargs) as env:
+    with closing(_make(config.env, config.env_kwargs)) as env:
         return env.spec.max_episode_steps if env.spec else None
 
 
 def check_draws(config: Config) -> None:
-    with _make(config.env, config.env_kwargs) as env:
+    with closing(_make(config.env, config.env_kwargs)) as env:
         if "rgb_array" not in env.metadata.get("render_modes", ()):
             raise InputError(f"{config.env} cannot draw pictures: it has no render mode 'rgb_array'.")
 
@@ -121,7 +122,7 @@ def interface_of(config: Config) -> Interface:
         return CAR_INTERFACE
     if config.observation == "render":
         check_draws(config)
-    with make_env(config) as env:
+    with closing(make_env(config)) as env:
         return _interface(env, config)
 
 

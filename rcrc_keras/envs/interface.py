@@ -94,7 +94,7 @@ class Interface(_Frozen):
             hint = " Name one key in the setting `observation`." if hasattr(observations, "keys") else ""
             raise InputError(f"Observations must be a Box, got {observations}.{hint}")
         shape, white = observations.shape, float(observations.high.max())
-        is_picture = len(shape) in (2, 3) and min(shape[:2]) >= 8 and np.prod(shape[2:]) <= 4
+        is_picture = len(shape) in (2, 3) and min(shape[:2]) >= 8 and int(np.prod(shape[2:])) <= 4
         is_picture = is_picture and observations.low.min() == 0 and white in (1, 255)
         if not is_picture and np.prod(shape) > MAX_VECTOR:
             raise InputError(
@@ -143,15 +143,15 @@ def _actions_of(space: gym.Space) -> BoxActions | ChoiceActions:
     if isinstance(space, gym.spaces.Discrete):
         actions = ChoiceActions(shape=(), counts=(int(space.n),), starts=(int(space.start),))
     elif isinstance(space, gym.spaces.MultiDiscrete):
-        counts, starts = space.nvec.ravel().tolist(), space.start.ravel().tolist()
+        counts, starts = tuple(space.nvec.ravel().tolist()), tuple(space.start.ravel().tolist())
         actions = ChoiceActions(shape=space.shape, counts=counts, starts=starts)
     elif isinstance(space, gym.spaces.Box) and space.dtype.kind == "f":  # type: ignore[union-attr]
         low, high = space.low.ravel(), space.high.ravel()
         bottom, top = np.where(np.isfinite(low) & np.isfinite(high), [low, high], 0).astype(float)
         actions = BoxActions(
             shape=space.shape,
-            low=low.tolist(),
-            high=high.tolist(),
+            low=tuple(low.tolist()),
+            high=tuple(high.tolist()),
             centre=((top + bottom) / 2).tolist(),
             spread=((top - bottom) / 2).tolist(),
         )

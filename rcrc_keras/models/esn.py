@@ -23,7 +23,7 @@ class ESNCell(keras.layers.Layer):
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.recurrent_initializer = keras.initializers.get(recurrent_initializer)
 
-    def build(self, inputs_shape: tuple[int, ...]) -> None:
+    def build(self, inputs_shape: tuple[Any, ...]) -> None:
         self.kernel = self.add_weight(
             shape=(inputs_shape[-1], self.units), initializer=self.kernel_initializer, name="kernel"
         )

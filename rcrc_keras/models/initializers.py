@@ -10,7 +10,7 @@ from rcrc_keras.seeds import stream
 
 
 def _frozen_stream(seed: int, name: str) -> np.random.RandomState:
-    # Saved agents regenerate their weights, and only RandomState's distributions are promised never to change.
+    # Saved agents regenerate their weights, and only RandomState's distributions are frozen for good.
     return np.random.RandomState(stream(seed, "weights", name).bit_generator)
 
 

@@ -29,8 +29,8 @@ class CMAES:
     ) -> None:
         if size > MAX_FULL_COVARIANCE and not diagonal:
             raise InputError(
-                f"A full covariance over {size:,} weights is too large (the limit is {MAX_FULL_COVARIANCE:,}). "
-                "Set covariance=diagonal."
+                f"A full covariance over {size:,} weights is too large "
+                f"(the limit is {MAX_FULL_COVARIANCE:,}). Set covariance=diagonal."
             )
         self._seed = seed
         self._random = stream(seed, "candidates")
@@ -43,6 +43,8 @@ class CMAES:
             "seed": np.nan,  # leaves NumPy's global generator alone
             "verbose": -9,
         }
+        if population == 2:  # pycma takes two candidates only as a mirrored pair
+            options |= {"CMA_mirrors": 1, "CMA_mirrormethod": 0}
         self._strategy = cma.CMAEvolutionStrategy(np.zeros(size), sigma, options)
 
     @property

@@ -103,7 +103,7 @@ class _Training:
                 self._save_checkpoint()
                 bar.set_postfix_str(self._status(), refresh=False)
                 bar.update()
-        # A last validation off the schedule stays out of the checkpoint, so a longer run is not changed by it.
+        # A last validation off the schedule stays out of the checkpoint, so it cannot change a longer run.
         if config.generations % config.validate_every:
             self._validate(config.generations)
         self._save_agent()
