@@ -1,0 +1,145 @@
+"""The parts of the searches that need no model: CMA-ES, advantages and the rollout loop's accounts."""
+
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rcrc_kit import quick, tiny
+
+import rcrc_keras as rc
+from rcrc_keras.envs.arena import Step
+from rcrc_keras.envs.interface import CAR_INTERFACE
+from rcrc_keras.rollout import Episodes, play
+from rcrc_keras.training.cma_es import CMAES
+from rcrc_keras.training.experience import estimate
+
+
+def climb(search, generations):
+    """Towards the point with every weight 1."""
+    for _ in range(generations):
+        candidates = search.ask()
+        search.tell(-np.square(candidates - 1) @ np.linspace(1, 9, candidates.shape[1]))
+    return search
+
+
+def through_a_file(state):
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **state)
+    file.seek(0)
+    return dict(np.load(file))
+
+
+@pytest.mark.parametrize("rule", ["csa", "tpa"])
+@pytest.mark.parametrize("diagonal", [False, True])
+class TestEachForm:
+    def test_it_finds_the_top_and_leaves_global_randomness_alone(self, rule, diagonal):
+        before = np.random.get_state()  # noqa: NPY002
+        search = climb(CMAES(5, 0.5, 10, 0, rule, diagonal), 70)
+        np.testing.assert_allclose(search.mean, 1, atol=0.02)
+        np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
+
+    @pytest.mark.parametrize("size", [6, 320])
+    def test_resuming_at_any_generation_is_exact(self, rule, diagonal, size):
+        def new():
+            return CMAES(size, 0.5, 8, 0, rule, diagonal)
+
+        resumed, legs = new(), (0, 1, 1, 1, 2, 7, 20, 8)
+        for generations in legs:
+            state, resumed = through_a_file(climb(resumed, generations).state()), new()
+            resumed.restore(state)
+        np.testing.assert_array_equal(resumed.ask(), climb(new(), sum(legs)).ask())
+
+
+def test_resuming_is_exact_at_the_papers_size():
+    straight, resumed = climb(CMAES(3075, 0.1, 16, 0), 2), CMAES(3075, 0.1, 16, 0)
+    resumed.restore(through_a_file(straight.state()))
+    np.testing.assert_equal(climb(resumed, 1).state(), climb(straight, 1).state())
+
+
+@pytest.mark.parametrize("population", [2, 3])
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_the_smallest_populations_climb_and_resume(population, diagonal):
+    straight, resumed = (CMAES(5, 0.5, population, 0, diagonal=diagonal) for _ in range(2))
+    resumed.restore(through_a_file(climb(straight, 5).state()))
+    np.testing.assert_array_equal(climb(resumed, 150).mean, climb(straight, 150).mean)
+    np.testing.assert_allclose(straight.mean, 1, atol=0.3)
+
+
+def test_seed_zero_repeats_and_seeds_differ():
+    first, again, other = (climb(CMAES(5, 0.5, 6, seed), 3).mean for seed in (0, 0, 1))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_the_rule_is_the_one_asked_for_at_any_size():
+    for size in (6, 320):
+        assert len({climb(CMAES(size, 0.5, 8, 0, rule), 5).sigma for rule in ("csa", "tpa")}) == 2
+
+
+def test_at_equal_reward_weight_decay_prefers_smaller_weights():
+    decayed, rewarded = CMAES(5, 1, 8, 0), CMAES(5, 1, 8, 0)
+    decayed.ask()
+    decayed.tell(np.zeros(8), weight_decay=0.01)
+    rewarded.tell(-np.linalg.norm(rewarded.ask(), axis=1))
+    np.testing.assert_array_equal(decayed.mean, rewarded.mean)
+
+
+def test_an_oversized_covariance_is_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(rc.InputError, match="covariance=diagonal"):
+        rc.train(rc.Config(features=4096), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    assert CMAES(14_000, 0.1, 4, 0, diagonal=True).ask().shape == (4, 14_000)
+
+
+@given(st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=4), st.integers(1, 3))
+@quick
+def test_advantages_and_returns_equal_a_plain_loop(episodes, skip):
+    frames, terminal = map(np.array, zip(*episodes, strict=True))
+    looks, random = -(-frames // skip), np.random.default_rng(0)
+    running = np.arange(looks.max())[:, None] < looks
+    rewards, values = random.normal(size=(2, *running.shape)) * running
+    discount, trace = 0.9**skip, 0.7**skip
+    advantages, returns = np.zeros((2, *running.shape))
+    for i, count in enumerate(looks):
+        advantage = future = next_value = 0
+        for t in reversed(range(count)):
+            if t == count - 1 and not terminal[i]:
+                future = values[t, i]  # cut short, so the critic's guess stands
+            else:
+                advantage = (
+                    rewards[t, i] + discount * next_value - values[t, i] + discount * trace * advantage
+                )
+                future = rewards[t, i] + discount * future
+            advantages[t, i], returns[t, i], next_value = advantage, future, values[t, i]
+    config = tiny(discount=0.9, trace_decay=0.7, frame_skip=skip)
+    found = estimate(config, Episodes(rewards.sum(0), frames, terminal), rewards, values[running])
+    np.testing.assert_allclose(found, [advantages[running], returns[running]], atol=1e-12)
+
+
+class Script:
+    """An arena whose episodes pay the listed rewards and then end."""
+
+    interface = CAR_INTERFACE
+
+    def __init__(self, *episodes):
+        self._left = [list(rewards) for rewards in episodes]
+
+    def __len__(self):
+        return len(self._left)
+
+    def step(self, active, actions):
+        assert len(actions) == len(active)
+        rewards = np.array([self._left[i].pop(0) for i in active], float)
+        over = np.array([not self._left[i] for i in active])
+        return Step(rewards, over, over)
+
+
+@pytest.mark.parametrize("skip", [1, 3])
+def test_stopping_a_stalled_episode_saves_frames_and_keeps_its_score(skip):
+    episodes = [5] + [-0.1] * 19, [-0.1, -0.1, -0.1, 2] * 5, [-0.1, -0.1, -0.1, -100]
+    config = tiny(max_steps=20, frame_skip=skip)
+    played = play(Script(*episodes), lambda active: np.zeros((len(active), 3)), config, patience=4)
+    np.testing.assert_allclose(played.scores, [sum(rewards) for rewards in episodes])
+    assert played.frames.tolist() == [5, 20, 4]
