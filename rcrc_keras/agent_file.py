@@ -20,8 +20,6 @@ MAX_UNPACKED_BYTES = 50_000_000
 def load_agent(source: str | Path) -> "Agent":
     """The agent in a `.keras` file or a run folder, or a shipped one such as "carracing-evolve"."""
     path = _locate(source)
-    from rcrc_keras.agent import Agent
-
     try:
         with ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES or archive.testzip():
@@ -29,6 +27,8 @@ def load_agent(source: str | Path) -> "Agent":
             description = json.loads(archive.read("config.json"))
         if description["registered_name"] != "rcrc>Agent":
             raise ValueError("it holds another kind of model")
+        from rcrc_keras.agent import Agent  # only now, since it takes seconds
+
         # Keras's own loader would build whichever classes the file names.
         agent = Agent.from_config(description["config"])
         agent.load_weights(path)

@@ -13,9 +13,8 @@ CAR_RACING = "CarRacing-v3"
 MAX_EPISODES_A_GENERATION = 100_000
 Recipe = Literal["paper", "evolve", "imitate"]
 PRESETS = (*get_args(Recipe), "paper-small-kernels")
-# Tuned for one environment, so not inherited by another.
-_ENVIRONMENT_SETTINGS = {"env_kwargs", "observation", "max_steps", "frame_skip", "patience", "replay"}
-_ENVIRONMENT_SETTINGS |= {"drought_frames", "drought_cost", "initial_logits", "noise_shape"}
+_CAR_RACING_TUNING = {"frame_skip", "patience", "replay", "initial_logits", "noise_shape"}
+_CAR_RACING_TUNING |= {"drought_frames", "drought_cost"}
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -55,7 +54,7 @@ class Config(BaseModel):
     input_scale: float = _setting(0.06, "Standard deviation of the reservoir's input weights", gt=0, le=100)
     leak_rate: float = _setting(0.8, "Share of the reservoir's state that each step replaces", gt=0, le=1)
     sparsity: float = _setting(0.8, "Share of zeros in the recurrent matrix", ge=0, lt=1)
-    spectral_radius: float = _setting(0.95, "Largest |eigenvalue| of the recurrent matrix", ge=0, le=100)
+    spectral_radius: float = _setting(0.95, "Spectral radius of the recurrent matrix", ge=0, le=100)
     precision: Literal["float32", "bfloat16"] = _setting("float32", "Of the visual layers, in training")
 
     search: Literal["cma", "gradient"] = _setting("cma", "CMA-ES, or the natural policy gradient")
@@ -97,10 +96,8 @@ class Config(BaseModel):
 
     def __init__(self, /, **settings: Any) -> None:
         settings = {key: self._tidy(key, value) for key, value in settings.items()}
-        if settings.get("recipe") in get_args(Recipe):
-            settings = _overlay(read_settings(PARAMS / f"{settings['recipe']}.yaml"), settings)
         try:
-            super().__init__(**settings)
+            super().__init__(**_overlay(_preset(settings), settings))
         except ValidationError as error:
             raise InputError(" ".join(map(_describe, error.errors()))) from None
 
@@ -111,10 +108,12 @@ class Config(BaseModel):
             source = PARAMS / f"{str(source).lower()}.yaml"
         elif not Path(source).exists():
             raise InputError(f"{source} is neither a settings file nor a preset ({', '.join(PRESETS)}).")
-        return cls(**_overlay(read_settings(source), changes))
+        if not (settings := read_settings(source)):
+            raise InputError(f"{source} holds no settings.")
+        return cls(**_overlay(settings, changes))
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**_overlay(self.model_dump(), changes))
+        return type(self)(**_overlay(self.model_dump(mode="json"), changes))
 
     @property
     def has_reservoir(self) -> bool:
@@ -172,9 +171,16 @@ class Config(BaseModel):
         return self
 
 
+def _preset(settings: dict[str, Any]) -> dict[str, Any]:
+    recipe = str(settings.get("recipe")).lower()
+    return read_settings(PARAMS / f"{recipe}.yaml") if recipe in get_args(Recipe) else {}
+
+
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    if changes.get("env", base.get("env", CAR_RACING)) != base.get("env", CAR_RACING):
-        base = {key: value for key, value in base.items() if key not in _ENVIRONMENT_SETTINGS}
+    """A change of environment drops what the preset tuned for CarRacing, but not the user's own values."""
+    if base.get("env", CAR_RACING) == CAR_RACING != changes.get("env", CAR_RACING):
+        tuned = {key: value for key, value in _preset(base).items() if key in _CAR_RACING_TUNING}
+        base = {key: value for key, value in base.items() if (key, value) not in tuned.items()}
     return base | changes
 
 

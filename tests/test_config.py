@@ -33,7 +33,7 @@ def test_the_paper_preset_is_the_defaults():
 
 def test_a_change_beats_the_file_which_beats_the_preset(tmp_path, monkeypatch):
     monkeypatch.setattr(config_module, "PARAMS", tmp_path)
-    (tmp_path / "evolve.yaml").write_text("seed: 1\nsigma: 1\nepisodes: 1\npatience: 7")
+    (tmp_path / "evolve.yaml").write_text("recipe: evolve\nseed: 1\nsigma: 1\nepisodes: 1\npatience: 7")
     config = from_text(tmp_path, "recipe: evolve\nseed: 2\nsigma: 2", seed=3)
     assert (config.seed, config.sigma, config.episodes, config.patience) == (3, 2, 1, 7)
     elsewhere = rc.Config.from_yaml("evolve", env="CartPole-v1")
@@ -147,3 +147,17 @@ def test_training_validation_and_test_seeds_are_disjoint(seed, generation):
 def test_test_seeds_cannot_leave_their_range(first, count):
     with pytest.raises(rc.InputError):
         seeds.held_out_seeds(first, count)
+
+
+def test_a_change_of_environment_keeps_the_users_own_values(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_text("recipe: evolve\nmax_steps: 77\nframe_skip: 9\n")
+    config = rc.Config.from_yaml(path, env="CartPole-v1")
+    assert (config.max_steps, config.frame_skip, config.patience) == (77, 9, None)
+    assert rc.Config.from_yaml(path).replace(env="CartPole-v1") == config
+
+
+def test_an_empty_file_does_not_start_the_papers_run(tmp_path):
+    (tmp_path / "empty.yaml").write_text("# nothing\n")
+    with pytest.raises(rc.InputError, match="holds no settings"):
+        rc.Config.from_yaml(tmp_path / "empty.yaml")

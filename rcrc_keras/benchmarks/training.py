@@ -1,4 +1,4 @@
-"""Whole training of the full model on the paper's protocol, against the plain ways of playing its episodes."""
+"""Whole training of the full model on the paper's protocol, against plain ways of playing episodes."""
 
 from collections.abc import Callable
 from pathlib import Path

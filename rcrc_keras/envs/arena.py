@@ -68,6 +68,7 @@ class GymnasiumArena:
 
     def step(self, active: np.ndarray, actions: np.ndarray) -> Step:
         step = Step(np.empty(len(active)), np.empty(len(active), bool), np.empty(len(active), bool))
+        actions = actions.astype(self.envs[0].action_space.dtype)
         for row, i in enumerate(active):
             self._latest[i], reward, terminated, truncated, info = self.envs[i].step(actions[row][()])
             step.rewards[row], step.over[row] = reward, terminated or truncated

@@ -2,6 +2,9 @@
 
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from rcrc_keras.errors import InputError
 
@@ -15,7 +18,22 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 if platform.machine().lower() in ("x86_64", "amd64"):
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
-import keras
-import tensorflow as tf
+
+@contextmanager
+def _native_log_muted() -> Iterator[None]:
+    """TensorFlow's C++ greets on import, before it reads its log level. Exceptions are not affected."""
+    original = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+
+
+with _native_log_muted():
+    import keras
+    import tensorflow as tf
 
 __all__ = ["keras", "tf"]

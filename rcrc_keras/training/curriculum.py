@@ -16,7 +16,7 @@ def episode_seeds(config: Config, number: int, replayed: np.ndarray) -> np.ndarr
 
 
 def hardest_seeds(config: Config, seeds: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The share `replay` of the distinct seeds with the lowest mean score. Rare corners stay in the lessons."""
+    """The share `replay` of the distinct seeds that scored lowest, so that rare corners come up often."""
     distinct, which = np.unique(seeds, return_inverse=True)
     means = np.bincount(which, scores) / np.bincount(which)
     return distinct[np.argsort(means, kind="stable")[: int(config.replay * len(distinct))]]
