@@ -72,6 +72,8 @@ class Agent(keras.Model):
                 f"Expected an observation of {self.settings.env}, got a {type(observation).__name__}. "
                 "It is the first of the values that `reset` and `step` return."
             ) from None
+        if not isinstance(state, AgentState):
+            raise InputError(f"state must come from initial_state() or act(), got {type(state).__name__}.")
         prepared = self.interface.prepare(raw[None], self.settings)
         reservoir, action, frames = state
         if frames % self.settings.frame_skip == 0:
@@ -106,6 +108,5 @@ class Agent(keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         if config["format_version"] > FORMAT_VERSION:
             raise InputError("This agent was saved by a later rcrc-keras. Upgrade to open it.")
-        # A setting newer than the file takes its default, not whatever today's preset says.
-        settings = Config().replace(**json.loads(config["settings"]))
+        settings = Config.from_stored(json.loads(config["settings"]))
         return cls(settings, Interface.model_validate_json(config["interface"]), config["fingerprint"])

@@ -19,7 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 AgentSource = Annotated[str, typer.Argument(help="A .keras file, a run folder, or a shipped agent's name.")]
-WorkerCount = Annotated[int | None, typer.Option(help="Local processes. By default, one for each core.")]
+WorkerCount = Annotated[
+    int | None, typer.Option(help="Local processes. By default one a core, and at most one a batch.")
+]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use an existing Dask cluster.")]
 Seed = Annotated[int, typer.Option(help="Gymnasium's seed of the first episode.")]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="May be repeated.")]

@@ -112,6 +112,11 @@ class Config(BaseModel):
             raise InputError(f"{source} holds no settings.")
         return cls(**_overlay(settings, changes))
 
+    @classmethod
+    def from_stored(cls, settings: dict[str, Any]) -> Self:
+        """A setting that is newer than the stored ones takes its default, not what today's preset says."""
+        return cls(**cls().model_dump() | settings)
+
     def replace(self, **changes: Any) -> Self:
         return type(self)(**_overlay(self.model_dump(mode="json"), changes))
 
@@ -178,6 +183,11 @@ def _preset(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     """A change of environment drops what the preset tuned for CarRacing, but not the user's own values."""
+    old, new = (str((base | part).get("recipe")).lower() for part in ({}, changes))
+    if "recipe" in base and old != new:
+        raise InputError(
+            f"recipe {new!r} cannot go on top of the settings of {old!r}. Start from its preset."
+        )
     if base.get("env", CAR_RACING) == CAR_RACING != changes.get("env", CAR_RACING):
         tuned = {key: value for key, value in _preset(base).items() if key in _CAR_RACING_TUNING}
         base = {key: value for key, value in base.items() if (key, value) not in tuned.items()}

@@ -14,6 +14,7 @@ from rcrc_keras.files import replacing
 RECORD = "experiment.json"
 # These say where the work is done and do not change its result.
 _UNRECORDED = {"out", "workers", "scheduler"}
+_MAY_GROW = {"generations", "test_episodes"}
 _SOME_FOLDER = ".../"
 
 
@@ -88,7 +89,7 @@ def _same(old: Any, new: Any) -> bool:
 
 
 def check_folder(folder: Path, new: Record) -> None:
-    """Raise unless the folder is free, or holds this same experiment with no more generations."""
+    """Raise unless the folder is free, or holds this same experiment at no greater length."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write results to {folder}: {nearest} is not a writable folder.")
@@ -100,7 +101,7 @@ def check_folder(folder: Path, new: Record) -> None:
     conflicts = [
         f"{name} was {before!r} and is now {after!r}"
         for name, (before, after) in changes(old, new).items()
-        if not (name == "generations" and before and after and after > before)
+        if not (name in _MAY_GROW and after and after > (before or 0))
     ]
     if conflicts:
         raise InputError(

@@ -12,7 +12,8 @@ from pydantic.fields import FieldInfo
 
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiment_record import Record, check_folder, new_record, results_in, write_record
-from rcrc_keras.notebook_parameters import annotated_names, checked
+from rcrc_keras.files import NOTEBOOKS
+from rcrc_keras.notebook_parameters import annotated_names, checked, field_types
 from rcrc_keras.provenance import hardware, versions
 
 _INJECTED_HEADING = "# Parameters\n"
@@ -41,13 +42,16 @@ def start(extra: Mapping[str, FieldInfo] | None = None) -> dict[str, Any]:
     _current = None
     variables = get_ipython().user_ns
     declared, injected = _parameter_cells(variables["In"])
-    types = {name: field.annotation for name, field in (extra or {}).items()}
+    types = field_types(extra or {})
     types |= {name: variables["__annotations__"][name] for name in declared}
     values = checked(injected | {name: variables[name] for name in declared}, types)
+    if not injected and Path.cwd() == NOTEBOOKS.resolve():  # where JupyterLab starts a kernel
+        values["out"] = str(NOTEBOOKS.resolve().parent / values["out"])
     variables.update({name: values[name] for name in declared})
 
     folder, record = Path(values["out"]), new_record(values)
-    if injected or folder.resolve() not in _drafts:
+    holds_runs = any(folder.glob("*/manifest.json"))  # training resumes rather than overwrites
+    if injected or holds_runs or folder.resolve() not in _drafts:
         check_folder(folder, record)
     if not injected and not results_in(folder):
         _drafts.add(folder.resolve())

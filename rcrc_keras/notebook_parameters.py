@@ -4,11 +4,12 @@ import ast
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 
 import nbformat
 from IPython.core.inputtransformer2 import TransformerManager
 from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 
 from rcrc_keras.errors import InputError, unknown_name
 
@@ -38,11 +39,16 @@ def signature(notebook: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     for node in nodes:
         if isinstance(node, ast.keyword) and node.arg == "extra":
             fields = eval(ast.unparse(node.value), _imports_for(node.value, nodes))
-            types = {name: field.annotation for name, field in fields.items()}
+            types = field_types(fields)
     variables = _imports_for(ast.parse(source), nodes)
     exec(source, variables)
     defaults = {name: variables[name] for name in annotated_names(source)}
     return types | {name: variables["__annotations__"][name] for name in defaults}, defaults
+
+
+def field_types(fields: Mapping[str, FieldInfo]) -> dict[str, Any]:
+    """The type of each field of a pydantic model, with its limits."""
+    return {name: field.rebuild_annotation() for name, field in fields.items()}
 
 
 def _imports_for(code: ast.AST, nodes: list[ast.AST]) -> dict[str, Any]:
@@ -65,7 +71,8 @@ def checked(values: Mapping[str, Any], types: Mapping[str, Any]) -> dict[str, An
 
 
 def _converted(name: str, value: Any, annotation: Any) -> Any:
-    if annotation in (int, float, int | None, float | None):
+    bare = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+    if bare in (int, float, int | None, float | None):
         if isinstance(value, bool):
             raise InputError(f"Parameter {name}: Input should be a number, got {value!r}.")
         if isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", value):

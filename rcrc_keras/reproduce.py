@@ -84,7 +84,7 @@ def _run(job: _Job) -> str | None:
     """Run one notebook unless its results are there. Returns what went wrong, if anything did."""
     old = read_record(job.folder)
     if old and old.status == "complete" and not changes(old, job.record):
-        _say(f"{job.name}: already complete in {job.folder}")
+        _say(f"{job.name}: already complete in {job.folder}; another --out computes it anew")
         return None
     _say(f"{job.name}: running")
     job.folder.mkdir(parents=True, exist_ok=True)

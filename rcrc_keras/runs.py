@@ -66,8 +66,7 @@ class Run:
 
     @property
     def config(self) -> Config:
-        # A setting newer than the run takes its default, not whatever today's preset says.
-        return Config().replace(**self.manifest["settings"])
+        return Config.from_stored(self.manifest["settings"])
 
     @property
     def history(self) -> pd.DataFrame:
@@ -75,7 +74,9 @@ class Run:
         try:
             return pd.read_csv(path)
         except ValueError:
-            raise InputError(f"{path} is damaged. Delete it and train again to have it rewritten.") from None
+            raise InputError(
+                f"{path} is damaged. Delete it, and resuming rewrites it from {CHECKPOINT}."
+            ) from None
 
     @cached_property
     def agent(self) -> "Agent":
@@ -117,7 +118,7 @@ class Run:
             raise InputError(
                 f"{self.folder} already has {done} generations; generations is {config.generations}."
             )
-        if done and CHECKPOINT not in names:
+        if (done or self.manifest.get("chosen")) and CHECKPOINT not in names:
             raise InputError(f"{self.folder} holds results but no {CHECKPOINT}, so it cannot be resumed.")
 
     @contextmanager

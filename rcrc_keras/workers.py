@@ -61,7 +61,7 @@ class Workers:
                 del futures[0]
         except distributed.KilledWorker:
             raise InputError(
-                "Workers keep dying, perhaps for lack of memory. Try a lower batch_size."
+                "Workers keep dying, perhaps for lack of memory. Try fewer, or a run with a lower batch_size."
             ) from None
         except distributed.client.FutureCancelledError:
             raise InputError("The connection to the Dask scheduler was lost.") from None

@@ -22,7 +22,7 @@ def tiny(**changes):
     """Built on the defaults, so that no preset's tuning reaches a test."""
     model = {"model": "dense_esn", "image_size": 16, "features": 8, "reservoir": 8, "sparsity": 0.5}
     budget = {"generations": 3, "population": 4, "episodes": 1, "max_steps": 16}
-    return rc.Config().replace(**model | budget | {"validate_every": 2, "validation_episodes": 2} | changes)
+    return rc.Config.from_stored(model | budget | {"validate_every": 2, "validation_episodes": 2} | changes)
 
 
 def random_agent(config, scale=1.0):

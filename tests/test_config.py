@@ -161,3 +161,10 @@ def test_an_empty_file_does_not_start_the_papers_run(tmp_path):
     (tmp_path / "empty.yaml").write_text("# nothing\n")
     with pytest.raises(rc.InputError, match="holds no settings"):
         rc.Config.from_yaml(tmp_path / "empty.yaml")
+
+
+def test_one_recipes_settings_cannot_pass_for_anothers():
+    with pytest.raises(rc.InputError, match="Start from its preset"):
+        rc.Config.from_yaml("evolve", recipe="paper")
+    with pytest.raises(rc.InputError, match="Start from its preset"):
+        rc.Config().replace(recipe="evolve")

@@ -153,3 +153,14 @@ def test_features_are_visual_then_reservoir_then_one_and_no_batch_size_retraces(
 def test_impossible_models_are_refused(changes, message):
     with pytest.raises(rc.InputError, match=message):
         Extractor(tiny(**changes), CAR_INTERFACE)
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_the_model_uses_bfloat16_only_where_the_processor_has_it(native, monkeypatch):
+    monkeypatch.setattr("rcrc_keras.models.visual.has_native_bfloat16", lambda: native)
+    config, x = tiny(model="visual", kernels=(15, 8, 1), filters=(16, 16, 4)), pictures(2, 16, 16, 3)
+    exact = np.asarray(rc.build_visual_model(config)(x))
+    found = np.asarray(rc.build_visual_model(config.replace(precision="bfloat16"))(x))
+    assert found.dtype == np.float32
+    assert np.array_equal(found, exact) != native
+    np.testing.assert_allclose(found, exact, atol=0.02)

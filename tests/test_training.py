@@ -1,4 +1,6 @@
+import shutil
 from copy import copy
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -40,6 +42,24 @@ def test_two_workers_stopped_and_resumed_equal_one_uninterrupted(recipe, pool, t
     assert resumed.history.generation.tolist() == [1, 2, 3, 4, 5]
     assert resumed.history.seconds.is_monotonic_increasing
     assert resumed.manifest["uses_teacher"] == (recipe == "imitate")
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_run_cut_off_after_every_file_that_it_writes_ends_the_same(recipe, tmp_path, monkeypatch):
+    config = tiny(**RECIPES[recipe])
+    straight = rc.train(config, tmp_path / "straight", InOrder(), progress=False)
+    snapshots, move = [], Path.replace
+
+    def move_and_copy(source, target):
+        move(source, target)
+        snapshots.append(shutil.copytree(target.parent, tmp_path / f"cut-{len(snapshots)}"))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", move_and_copy)
+        rc.train(config, tmp_path / "watched", InOrder(), progress=False)
+    assert len(snapshots) >= 10
+    for folder in snapshots:
+        assert_same_run(straight, rc.train(config, folder, InOrder(), progress=False))
 
 
 def test_the_agent_is_the_one_with_the_best_validation_score(pool, tmp_path, monkeypatch):

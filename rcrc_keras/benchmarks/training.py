@@ -25,7 +25,7 @@ FRAMES = 250  # of each episode: a quarter of the paper's, so our fixed costs we
 
 def run(config: Config | None = None) -> pd.DataFrame:
     """Our rate includes new tracks, Dask, CMA-ES and the checkpoint. The peers only play."""
-    config = config or Config(max_steps=FRAMES, generations=2, validation_episodes=1)
+    config = config or Config(max_steps=FRAMES, generations=3, validation_episodes=1)
     plain = Extractor(config, CAR_INTERFACE, fast=False)
     peers = {
         GYMNASIUM: _playing(gymnasium.make_vec(config.env, vectorization_mode="sync"), plain, config, 100)

@@ -10,11 +10,9 @@ import pandas as pd
 from rcrc_keras.config import Config
 from rcrc_keras.experiments.driving import run_folder
 from rcrc_keras.progress import progress_bar
-from rcrc_keras.rollout import Episodes, score_readouts
 from rcrc_keras.runs import HISTORY, Run
-from rcrc_keras.seeds import validation_seeds
-from rcrc_keras.training.loop import train
-from rcrc_keras.workers import Workers, split
+from rcrc_keras.training.loop import train, validation_scores
+from rcrc_keras.workers import Workers
 
 NEVER = 1_000_000
 
@@ -47,13 +45,10 @@ def ablate(
         for name, changes in variants.items()
         for seed in seeds
     }
-    tracks, rows = validation_seeds(episodes), []
+    rows = []
     for (name, seed), config in progress_bar(configs.items(), desc="Variants"):
         run = train_for_frames(config, frames, run_folder(out, f"{name} {seed}"), workers)
-        jobs = [
-            (config, run.agent.readout, tracks[batch], True) for batch in split(episodes, config.batch_size)
-        ]
-        scores = Episodes.join(workers.map(score_readouts, jobs)).scores
+        scores = validation_scores(config, run.agent.readout, episodes, workers)
         rows.append(
             {
                 "variant": name,

@@ -26,7 +26,8 @@ class Description(BaseModel):
 
 def write(path: str | Path, network: Network, description: Description) -> None:
     try:
-        with replacing(_keras_path(path)) as partial:
+        _keras_path(path).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(Path(path)) as partial:
             network.model.save(partial)
             with zipfile.ZipFile(partial, "a") as archive:
                 archive.writestr(_MEMBER, description.model_dump_json(indent=2))

@@ -20,10 +20,11 @@ def learning_curves(runs: Mapping[str, Run]) -> Figure:
     figure = Figure((11, 4.2), layout="constrained")
     by_frames, by_minutes = figure.subplots(1, 2, sharey=True)
     for (name, run), colour in zip(runs.items(), sns.color_palette(n_colors=len(runs)), strict=True):
-        history = run.history
+        history, chosen = run.history, run.manifest["chosen"]
+        validation = history.validation.mask(history.generation == chosen["generation"], chosen["validation"])
         for axes, x in ((by_frames, history.frames / 1e6), (by_minutes, history.seconds / 60)):
             axes.plot(x, history["mean"], color=colour, alpha=0.45, linewidth=1)
-            axes.plot(x, history.validation, "o", color=colour, markersize=4, label=_label(name, run))
+            axes.plot(x, validation, "o", color=colour, markersize=4, label=_label(name, run))
             axes.grid(alpha=0.3)
     by_frames.set(xlabel="Training frames seen (millions)", ylabel="Mean score", xlim=(0, None))
     by_minutes.set(xlabel="Minutes", xlim=(0, None))

@@ -1,5 +1,6 @@
 """The training loop that every recipe shares."""
 
+import sys
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -35,6 +36,8 @@ def train(
     progress: bool = True,
 ) -> Run:
     """Train a readout into the run folder `out`. The same call again resumes, or returns a finished run."""
+    if not isinstance(config, Config):
+        raise InputError(f"train needs a Config, such as Config.from_yaml('evolve'); got {config!r}.")
     check_worker_count(workers)
     run, interface = Run(out), interface_of(config)
     if run.is_complete(config):
@@ -46,10 +49,19 @@ def train(
     # One thread here too, so that the number of cores cannot change the rounding.
     with run.claimed(config), threadpool_limits(1):
         checkpoint = _resume(run, search)
+        if progress and isinstance(workers, int) and workers > batches:
+            print(f"These settings have work for {batches} workers; see batch_size.", file=sys.stderr)
         with open_workers(workers, scheduler, useful=batches) as pool:
             training = _Training(run, config, interface, search, pool.knowing(config.env), checkpoint)
             training.to_the_end(progress)
     return run
+
+
+def validation_scores(config: Config, readout: np.ndarray, episodes: int, workers: Workers) -> np.ndarray:
+    """Whole episodes, in float32 as the saved agent will play them."""
+    config, seeds = config.replace(precision="float32"), validation_seeds(episodes)
+    jobs = [(config, readout, seeds[batch], True) for batch in split(episodes, config.batch_size)]
+    return Episodes.join(workers.map(score_readouts, jobs)).scores
 
 
 def _search_for(config: Config, interface: Interface) -> Search:
@@ -130,9 +142,7 @@ class _Training:
 
     def _validate(self, number: int) -> float:
         config, checkpoint, readout = self.config, self.checkpoint, self.search.readout()
-        seeds = validation_seeds(config.validation_episodes)
-        jobs = [(config, readout, seeds[batch], True) for batch in split(len(seeds), config.batch_size)]
-        score = float(Episodes.join(self.workers.map(score_readouts, jobs)).scores.mean())
+        score = float(validation_scores(config, readout, config.validation_episodes, self.workers).mean())
         if not checkpoint.chosen or score >= checkpoint.chosen["validation"]:
             checkpoint.chosen = {"generation": number, "validation": score}
             checkpoint.arrays["chosen"] = readout.copy()

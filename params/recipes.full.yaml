@@ -1,0 +1,5 @@
+common: {}
+variants:
+  evolve-0: {recipe: evolve, seed: 0}
+  imitate-0: {recipe: imitate, seed: 0}
+test_episodes: 100
