@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import platform
 import subprocess
 import sys
 import time
@@ -25,7 +26,12 @@ MAX_LOCAL_WORKERS = 256
 CONNECT_SECONDS = 10
 VACANT_SECONDS = 60  # how long to wait while the scheduler has no worker at all
 _LOOPBACK = "127.0.0.1"
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1")
+# TensorFlow leaves oneDNN off on some x86 processors, where it speeds up our batches. The user's own
+# process keeps TensorFlow's choice, because oneDNN can be very slow at convolving a single picture.
+ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+WORKER_VARIABLES = _ONE_THREAD | ({ONEDNN: os.environ.get(ONEDNN, "1")} if _IS_X86 else {})
 _LOCAL_SETTINGS = {
     "distributed.scheduler.worker-ttl": None,  # a laptop may sleep; a dead process drops its connection
     "distributed.admin.tick.limit": "1 week",
@@ -172,7 +178,7 @@ def _start_worker(address: str) -> subprocess.Popen:
     return subprocess.Popen(
         [*command, "--dashboard-address", f"{_LOOPBACK}:0"],
         # The same import path, so that workers find the user's own environments.
-        env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        env=os.environ | WORKER_VARIABLES | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -189,7 +195,7 @@ class _Job:
 
 @cache
 def _use_one_thread() -> None:
-    os.environ.update(ONE_THREAD)
+    os.environ.update(WORKER_VARIABLES)
     threadpool_limits(1)
 
 

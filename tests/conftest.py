@@ -1,10 +1,16 @@
+import os
+
 import pytest
+
+from rcrc_keras.workers import ONEDNN, WORKER_VARIABLES, open_workers
+
+# The workers' kernels, so that runs made in this process can be compared with theirs bit for bit.
+if ONEDNN in WORKER_VARIABLES:
+    os.environ[ONEDNN] = WORKER_VARIABLES[ONEDNN]
 
 
 @pytest.fixture(scope="session")
 def pool():
     """Two workers for the whole session, because each takes seconds to import TensorFlow."""
-    from rcrc_keras.workers import open_workers
-
     with open_workers(2) as workers:
         yield workers

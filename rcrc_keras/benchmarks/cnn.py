@@ -14,7 +14,7 @@ from rcrc_keras.seeds import stream
 PLAIN = "Conv2D, float32"
 
 
-def run(batches: tuple[int, ...] = (64, 32, 1), config: Config | None = None) -> pd.DataFrame:
+def run(batches: tuple[int, ...] = (64, 32, 8), config: Config | None = None) -> pd.DataFrame:
     config = config or Config()
     models = {
         "ours, float32": tf.function(build_visual_model(config)),

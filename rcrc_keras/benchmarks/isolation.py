@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.workers import ONE_THREAD
+from rcrc_keras.workers import WORKER_VARIABLES
 
 PER_CORE = ("simulator", "cnn", "training")  # the others may use every core
 
@@ -20,7 +20,7 @@ def run_benchmark(name: str) -> pd.DataFrame:
         table = Path(folder, "table.csv")
         ended = subprocess.run(
             [sys.executable, "-P", "-m", __name__, name, table],
-            env=os.environ | (ONE_THREAD if name in PER_CORE else {}),
+            env=os.environ | (WORKER_VARIABLES if name in PER_CORE else {}),
             capture_output=True,
             text=True,
         )

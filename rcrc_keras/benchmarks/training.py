@@ -1,6 +1,9 @@
 """Whole training of the full model on the paper's protocol, against plain ways of playing episodes."""
 
-from collections.abc import Callable
+import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,23 +20,22 @@ from rcrc_keras.envs.interface import CAR_INTERFACE
 from rcrc_keras.models.extractor import Extractor
 from rcrc_keras.seeds import stream
 from rcrc_keras.training.loop import train
+from rcrc_keras.workers import ONEDNN
 
 OURS, GYMNASIUM, ENVPOOL = "rcrc train", "Gymnasium, plain Keras", "envpool, batched Keras"
 ENVPOOL_ENVS = 64
-FRAMES = 250  # of each episode: a quarter of the paper's, so our fixed costs weigh four times as much
+FRAMES = 200  # of each episode: a fifth of the paper's, so our fixed costs weigh five times as much
 
 
 def run(config: Config | None = None) -> pd.DataFrame:
     """Our rate includes new tracks, Dask, CMA-ES and the checkpoint. The peers only play."""
     config = config or Config(max_steps=FRAMES, generations=3, validation_episodes=1)
-    plain = Extractor(config, CAR_INTERFACE, fast=False)
-    peers = {
-        GYMNASIUM: _playing(gymnasium.make_vec(config.env, vectorization_mode="sync"), plain, config, 100)
-    }
-    if (pool := envpool_cars(ENVPOOL_ENVS)) is not None:
-        peers[ENVPOOL] = _playing(pool, plain, config, 4)
     one_worker = _training_rate(config, workers=1)
-    rates = {OURS: one_worker, GYMNASIUM: None, ENVPOOL: None} | measure_rates(peers, rounds=3)
+    # Each peer gets whichever of TensorFlow's kernels suit it: oneDNN's for batches only.
+    with ProcessPoolExecutor(1, get_context("spawn"), partial(os.putenv, ONEDNN, "0")) as process:
+        alone = process.submit(_gymnasium_rate, config).result()
+    pool = envpool_cars(ENVPOOL_ENVS)
+    rates = {OURS: one_worker, GYMNASIUM: alone, ENVPOOL: None if pool is None else _rate(pool, config, 4)}
     tables = [comparison("Training, one core", rates, "frames/s", OURS)]
     if cpu_count() > 1:
         scaling = {"two workers": _training_rate(config, workers=2), "one worker": one_worker}
@@ -49,7 +51,13 @@ def _training_rate(config: Config, workers: int) -> float:
     return later.frames / later.seconds
 
 
-def _playing(envs: Any, extractor: Extractor, config: Config, steps: int) -> Callable[[], float]:
+def _gymnasium_rate(config: Config) -> float:
+    os.environ[ONEDNN] = "0"  # putenv told TensorFlow, but not Python
+    return _rate(gymnasium.make_vec(config.env, vectorization_mode="sync"), config, 100)
+
+
+def _rate(envs: Any, config: Config, steps: int) -> float:
+    extractor = Extractor(config, CAR_INTERFACE, fast=False)
     readout = stream(0, "training benchmark").normal(0, config.sigma, CAR_INTERFACE.readout_shape(config))
     observations, _ = envs.reset()
     states = extractor.initial_states(len(observations))
@@ -61,4 +69,4 @@ def _playing(envs: Any, extractor: Extractor, config: Config, steps: int) -> Cal
             observations, *_ = envs.step(CAR_INTERFACE.actions.squash(features @ readout).astype(np.float32))
         return steps * len(observations)
 
-    return work
+    return measure_rates({"peer": work}, rounds=3)["peer"]

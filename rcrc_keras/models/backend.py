@@ -1,7 +1,6 @@
 """The one place that imports Keras and TensorFlow."""
 
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,9 +13,6 @@ if os.environ.setdefault("KERAS_BACKEND", "tensorflow") != "tensorflow":
         "Unset the variable or set it to 'tensorflow'."
     )
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# TensorFlow leaves oneDNN off on some x86 processors, where it is the faster choice for our products.
-if platform.machine().lower() in ("x86_64", "amd64"):
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 @contextmanager

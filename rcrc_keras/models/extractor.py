@@ -1,5 +1,6 @@
 """The whole fixed part of an agent: visual features, then the reservoir."""
 
+import os
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +36,8 @@ class Extractor:
         self.state_size = config.reservoir if self.reservoir else 0
         if self.reservoir:
             self.reservoir.build((None, config.features if self.visual else shape[0]))
+        layers = self.visual.layers if self.visual else []
+        self._has_conv2d = any(isinstance(layer, keras.layers.Conv2D) for layer in layers)
         # One signature for every batch size, so that nothing is traced twice.
         self._traced = tf.function(self.step, autograph=False).get_concrete_function(
             tf.TensorSpec((None, *shape), "uint8" if self.visual else "float32"),
@@ -51,8 +54,12 @@ class Extractor:
         return keras.ops.concatenate([seen, states, keras.ops.ones_like(seen[:, :1])], axis=1), states
 
     def __call__(self, observations: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count = len(states)
+        if count == 1 and self._has_conv2d and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0":
+            # For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower.
+            observations, states = observations.repeat(2, axis=0), states.repeat(2, axis=0)
         features, states = self._traced(tf.constant(observations), tf.constant(states))
-        return features.numpy(), states.numpy()  # type: ignore[attr-defined]
+        return features.numpy()[:count], states.numpy()[:count]  # type: ignore[attr-defined]
 
     @cached_property
     def fingerprint(self) -> list[float]:
