@@ -1,3 +1,3 @@
-# About four minutes of training on two cores, then 100 episodes of Gymnasium.
+# About five minutes of training on two cores, then 100 episodes of Gymnasium.
 recipe: imitate
 test_episodes: 100

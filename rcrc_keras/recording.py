@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 LARGEST_SIDE = 360  # pixels
 PICTURES_A_SECOND = 16
 MAX_PICTURES = 2000  # about two minutes
-COLOURS = 48
+COLOURS = 128
 
 
 def record(agent: "Agent | str | Path", path: str | Path, seed: int = 0) -> float:
@@ -44,7 +44,7 @@ def record(agent: "Agent | str | Path", path: str | Path, seed: int = 0) -> floa
             if next(frames) % stride == 0 and len(pictures) < MAX_PICTURES:
                 picture = Image.fromarray(np.asarray(env.render()))
                 picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE), Image.Resampling.BOX)
-                pictures.append(picture.quantize(COLOURS, Image.Quantize.MAXCOVERAGE))
+                pictures.append(picture.quantize(COLOURS))
 
         played = play(arena, readout_policy(arena, config, agent.readout), config, on_frame=keep_picture)
     with replacing(path) as partial:
