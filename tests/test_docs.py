@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rcrc_kit import drive
 
 import rcrc_keras as rc
 
@@ -24,15 +25,13 @@ def test_the_settings_page_describes_every_setting():
     assert run_examples("settings.md")["longer"].generations == 300
 
 
-def test_the_recordings_example_copies_its_rule(tmp_path, monkeypatch):
+def test_the_recordings_example_balances_as_long_as_its_rule(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    observations, actions = run_examples("recipes.md")["episodes"][0]
+    names = run_examples("recipes.md")
     agent = rc.load_agent("balancer.keras")
-    state, copied = agent.initial_state(), []
-    for observation in observations:
-        action, state = agent.act(observation, state)
-        copied.append(action)
-    assert np.mean(np.equal(copied, actions)) > 0.9
+    copy = np.mean([drive(agent, names["env"], seed)[2] for seed in range(100, 105)])
+    rule = np.mean([len(actions) for _, actions in names["episodes"]])
+    assert copy > 0.9 * rule
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

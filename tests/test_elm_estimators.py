@@ -193,5 +193,6 @@ def test_files_that_cannot_be_loaded(tmp_path):
         HELMEncoder.load(good)
     with pytest.raises(InputError, match=r"end in \.keras"):
         elm.save(tmp_path / "model.pkl")
+    (tmp_path / "a file").touch()
     with pytest.raises(InputError, match="Cannot write"):
-        elm.save(tmp_path / "missing" / "model.keras")
+        elm.save(tmp_path / "a file" / "model.keras")
