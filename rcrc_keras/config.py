@@ -11,6 +11,7 @@ from rcrc_keras.settings_file import read_settings
 
 CAR_RACING = "CarRacing-v3"
 MAX_EPISODES_A_GENERATION = 100_000
+MAX_FEATURES = 8192
 Recipe = Literal["paper", "evolve", "imitate"]
 PRESETS = (*get_args(Recipe), "paper-small-kernels")
 _CAR_RACING_TUNING = {"frame_skip", "patience", "replay", "initial_logits", "noise_shape"}
@@ -48,6 +49,7 @@ class Config(BaseModel):
     padding: Literal["same", "valid"] = _setting("same", "Padding of the convolutions")
     features: int = _setting(512, "Units of the dense layer", ge=1, le=4096)
     reservoir: int = _setting(512, "Units of the reservoir", ge=1, le=4096)
+    extractors: int = _setting(1, "Independent copies of the fixed network, side by side", ge=1, le=16)
     scaling: Literal["fixed", "fan_in"] = _setting("fixed", "`fan_in` divides each scale by √inputs")
     conv_scale: float = _setting(0.06, "Standard deviation of the convolution weights", gt=0, le=100)
     dense_scale: float = _setting(0.06, "Standard deviation of the dense weights", gt=0, le=100)
@@ -167,6 +169,8 @@ class Config(BaseModel):
             raise ValueError("filters, kernels and strides need one entry for each convolution")
         if self.has_convolutions and min(self.map_sizes()) < 1:
             raise ValueError(f"kernels {list(self.kernels)} do not fit the picture with padding 'valid'")
+        if self.extractors * (self.features + self.reservoir * self.has_reservoir) > MAX_FEATURES:
+            raise ValueError(f"extractors × (features + reservoir) may be at most {MAX_FEATURES:,}")
         if self.population * self.episodes > MAX_EPISODES_A_GENERATION:
             raise ValueError(f"population × episodes may be at most {MAX_EPISODES_A_GENERATION:,}")
         if self.step_size_rule == "tpa" and self.population < 4:

@@ -109,8 +109,8 @@ class Interface(_Frozen):
         return (config.image_size, config.image_size, int(np.prod(self.observation_shape[2:])))
 
     def readout_shape(self, config: Config) -> tuple[int, int]:
-        visual = self.input_shape(config)[0] if self.white is None else config.features
-        return visual + config.reservoir * config.has_reservoir + 1, self.actions.logits
+        visual = self.input_shape(config)[0] if self.white is None else config.extractors * config.features
+        return visual + config.extractors * config.reservoir * config.has_reservoir + 1, self.actions.logits
 
     def prepare(self, observations: np.ndarray, config: Config) -> np.ndarray:
         """A batch of raw observations as the extractor takes it: small uint8 pictures or float32 vectors."""
