@@ -1,28 +1,44 @@
 """What a result was computed with. Nothing here identifies a person or a host."""
 
+import os
 import platform
 import re
+import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from joblib import cpu_count
 
-_LIBRARIES = ["tensorflow", "keras", "gymnasium", "box2d", "numpy", "scipy", "numba", "cma", "scikit-learn"]
+_LIBRARIES = ["keras", "gymnasium", "box2d", "numpy", "scipy", "numba", "cma", "scikit-learn"]
 
 
 def versions() -> dict[str, str]:
     """Python and the libraries that can move a score, without importing them."""
     found = {"python": platform.python_version()}
-    for name in ("rcrc-keras", *_LIBRARIES):
+    for name in ("rcrc-keras", os.environ.get("KERAS_BACKEND") or "tensorflow", *_LIBRARIES):
         with suppress(PackageNotFoundError):
             found[name] = version(name)
     return found
 
 
 def hardware() -> dict[str, str | int]:
-    """The CPU model, the cores that this process may use (container limits included) and the OS."""
-    return {"cpu": _cpu_model(), "cores": cpu_count(), "os": f"{platform.system()} {platform.machine()}"}
+    """The CPU model, the cores that this process may use (container limits included), the OS and any GPU."""
+    found: dict[str, str | int] = {"cpu": _cpu_model(), "cores": cpu_count()}
+    found["os"] = f"{platform.system()} {platform.machine()}"
+    return found | {"gpu": _nvidia_gpu()} if _nvidia_gpu() else found
+
+
+@cache
+def _nvidia_gpu() -> str:
+    try:
+        names = subprocess.check_output(
+            ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return ""
+    return names.partition("\n")[0]
 
 
 def _cpu_model() -> str:

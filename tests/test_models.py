@@ -21,7 +21,7 @@ def pictures(*shape):
 
 
 def matrices(extractor):
-    return extractor.visual.get_weights() + extractor.reservoir.get_weights()
+    return [matrix for part in extractor.visuals + extractor.reservoirs for matrix in part.get_weights()]
 
 
 def conv2d(x, layer):
@@ -35,7 +35,7 @@ def paper():
 
 def test_the_papers_fast_cnn_equals_plain_conv2d(paper):
     plain, x = rc.build_visual_model(rc.Config(), fast=False), pictures(3, 64, 64, 3)
-    assert any(isinstance(layer, rc.SpectralConv2D) for layer in paper.visual.layers)
+    assert any(isinstance(layer, rc.SpectralConv2D) for layer in paper.visuals[0].layers)
     assert sum(isinstance(layer, keras.layers.Conv2D) for layer in plain.layers) == 3
     assert [w.shape for w in plain.weights] == [
         (31, 31, 3, 32),
@@ -43,11 +43,11 @@ def test_the_papers_fast_cnn_equals_plain_conv2d(paper):
         (6, 6, 64, 128),
         (8192, 512),
     ]
-    np.testing.assert_allclose(paper.visual(x), plain(x), atol=1e-3)
+    np.testing.assert_allclose(paper.visuals[0](x), plain(x), atol=1e-3)
 
 
 def test_no_random_layer_is_trainable(paper):
-    layers = [layer for layer in [*paper.visual.layers, paper.reservoir] if layer.weights]
+    layers = [layer for layer in [*paper.visuals[0].layers, *paper.reservoirs] if layer.weights]
     assert len(layers) == 5
     assert not any(layer.trainable or layer.trainable_weights for layer in layers)
 
@@ -133,7 +133,7 @@ def test_the_controller_squashes_as_the_paper_does():
 def test_features_are_visual_then_reservoir_then_one_and_no_batch_size_retraces():
     extractor = Extractor(tiny(), CAR_INTERFACE)
     dense, kernel, recurrent = matrices(extractor)
-    extractor.visual = extractor.reservoir = None  # tracing again would need them
+    extractor.visuals = extractor.reservoirs = None  # tracing again would need them
     for count in (1, 5, 2):
         frames, before = (255 * pictures(count, 16, 16, 3)).astype(np.uint8), pictures(count, 8)
         seen = np.tanh(frames.reshape(count, -1) / 255 @ dense)
@@ -141,6 +141,22 @@ def test_features_are_visual_then_reservoir_then_one_and_no_batch_size_retraces(
         features, states = extractor(frames, before)
         np.testing.assert_allclose(features, np.hstack([seen, after, np.ones((count, 1))]), atol=1e-5)
         np.testing.assert_allclose(states, after, atol=1e-5)
+
+
+def test_several_extractors_are_independent_and_the_first_is_the_usual_one():
+    one, two = (Extractor(tiny(extractors=count), CAR_INTERFACE) for count in (1, 2))
+    _, dense, _, _, kernel, recurrent = matrices(two)
+    frames, before = (255 * pictures(3, 16, 16, 3)).astype(np.uint8), pictures(3, 16)
+    first, _ = one(frames, before[:, :8])
+    seen = np.tanh(frames.reshape(3, -1) / 255 @ dense)
+    after = 0.2 * before[:, 8:] + 0.8 * np.tanh(seen @ kernel + before[:, 8:] @ recurrent)
+    features, states = two(frames, before)
+    width = seen.shape[1]
+    expected = np.hstack([first[:, :width], seen, first[:, width:-1], after, np.ones((3, 1))])
+    np.testing.assert_allclose(features, expected, atol=1e-5)
+    np.testing.assert_allclose(states, expected[:, 2 * width : -1], atol=1e-5)
+    assert features.shape[1] == CAR_INTERFACE.readout_shape(tiny(extractors=2))[0]
+    assert not np.allclose(first[:, :width], seen, atol=0.01)
 
 
 @pytest.mark.parametrize(

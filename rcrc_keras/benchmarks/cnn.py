@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import tensorflow as tf
 
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.models.backend import tf
 from rcrc_keras.models.visual import build_visual_model, has_native_bfloat16
 from rcrc_keras.seeds import stream
 

@@ -1,18 +1,26 @@
-"""The one place that imports Keras and TensorFlow."""
+"""The one place that imports Keras and its backend: TensorFlow, or JAX for those who ask for it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from rcrc_keras.errors import InputError
 
-if os.environ.setdefault("KERAS_BACKEND", "tensorflow") != "tensorflow":
+BACKEND = os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+if BACKEND not in ("tensorflow", "jax") or not find_spec(BACKEND):
     raise InputError(
-        f"KERAS_BACKEND is {os.environ['KERAS_BACKEND']!r}, but rcrc-keras runs on TensorFlow. "
-        "Unset the variable or set it to 'tensorflow'."
+        f"KERAS_BACKEND is {BACKEND!r}, but rcrc-keras runs on 'tensorflow', or on 'jax' where that is "
+        "installed. Unset the variable to use TensorFlow."
     )
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Otherwise the first worker would take the memory of a GPU that they all share.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @contextmanager
@@ -30,6 +38,57 @@ def _native_log_muted() -> Iterator[None]:
 
 with _native_log_muted():
     import keras
-    import tensorflow as tf
 
-__all__ = ["keras", "tf"]
+    if BACKEND == "jax":
+        import jax
+    else:
+        import tensorflow as tf
+
+__all__ = ["compile_for_batches", "gpu_name", "keras", "outside_traces"]
+
+BatchFunction = Callable[..., np.ndarray]
+
+
+def gpu_name() -> str | None:
+    if BACKEND == "jax":
+        return jax.devices()[0].device_kind if jax.default_backend() == "gpu" else None
+    gpus = tf.config.get_visible_devices("GPU")
+    return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU") if gpus else None
+
+
+def outside_traces() -> AbstractContextManager:
+    """Within it, values are computed at once even while a function is being traced."""
+    return jax.ensure_compile_time_eval() if BACKEND == "jax" else tf.init_scope()
+
+
+def compile_for_batches(function: Callable, inputs: Sequence[keras.KerasTensor], usual: int) -> BatchFunction:
+    """`function` from NumPy batches to one NumPy batch, compiled once for every batch size."""
+    if BACKEND == "jax":
+        return _compile_with_jax(function, inputs, usual)
+    signature = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in inputs]
+    traced = tf.function(function, autograph=False).get_concrete_function(*signature)
+    return lambda *batches: traced(*map(tf.constant, batches)).numpy()
+
+
+def _compile_with_jax(function: Callable, inputs: Sequence[keras.KerasTensor], rows: int) -> BatchFunction:
+    """JAX compiles for each shape, so every call gets `rows` rows. On a GPU the spare ones cost little."""
+    buffers = [np.zeros((rows, *tensor.shape[1:]), tensor.dtype) for tensor in inputs]
+    with jax.default_matmul_precision("highest"):  # a GPU would keep only 10 bits of each float32
+        traced = jax.make_jaxpr(function)(*buffers)
+    # As arguments, the weights stay out of the program, which then compiles in a fraction of the time.
+    weights = jax.device_put(traced.consts)
+    compiled = jax.jit(lambda *arguments: jax.core.eval_jaxpr(traced.jaxpr, *arguments)[0])
+
+    def run(*batches: Any) -> np.ndarray:
+        count = len(batches[0])
+        if count > rows:
+            return np.concatenate(
+                [run(*(b[at : at + rows] for b in batches)) for at in range(0, count, rows)]
+            )
+        if count < rows:
+            batches = tuple(
+                np.concatenate([b, spare[count:]]) for b, spare in zip(batches, buffers, strict=True)
+            )
+        return np.asarray(compiled(weights, *batches))[:count]
+
+    return run

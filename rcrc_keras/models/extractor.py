@@ -2,15 +2,17 @@
 
 import os
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.interface import Interface
-from rcrc_keras.models.backend import keras, tf
+from rcrc_keras.models.backend import compile_for_batches, keras
 from rcrc_keras.models.esn import ESNCell
 from rcrc_keras.models.initializers import EchoState, SeededNormal
 from rcrc_keras.models.visual import build_visual_model
+from rcrc_keras.seeds import stream
 
 
 def build_reservoir(config: Config) -> ESNCell:
@@ -27,42 +29,61 @@ class Extractor:
     """One step for a batch: (prepared observations, reservoir states) to (features, next states).
 
     The features are [visual; reservoir; 1]. Vector observations are their own visual features.
+    With several `extractors`, each visual model feeds its own reservoir, and both parts are concatenated.
     """
 
     def __init__(self, config: Config, interface: Interface, fast: bool = True) -> None:
-        shape = interface.input_shape(config)
-        self.visual = None if interface.white is None else build_visual_model(config, fast, shape[-1])
-        self.reservoir = build_reservoir(config) if config.has_reservoir else None
-        self.state_size = config.reservoir if self.reservoir else 0
-        if self.reservoir:
-            self.reservoir.build((None, config.features if self.visual else shape[0]))
-        layers = self.visual.layers if self.visual else []
+        shape, copies = interface.input_shape(config), _copies(config)
+        has_pictures = interface.white is not None
+        self.visuals = [build_visual_model(copy, fast, shape[-1]) for copy in copies if has_pictures]
+        self.reservoirs = [build_reservoir(copy) for copy in copies if config.has_reservoir]
+        for reservoir in self.reservoirs:
+            reservoir.build((None, config.features if has_pictures else shape[0]))
+        self.state_size = config.reservoir * len(self.reservoirs)
+        layers = [layer for visual in self.visuals for layer in visual.layers]
         self._has_conv2d = any(isinstance(layer, keras.layers.Conv2D) for layer in layers)
-        # One signature for every batch size, so that nothing is traced twice.
-        self._traced = tf.function(self.step, autograph=False).get_concrete_function(
-            tf.TensorSpec((None, *shape), "uint8" if self.visual else "float32"),
-            tf.TensorSpec((None, self.state_size)),
+        inputs = (
+            keras.KerasTensor((None, *shape), "uint8" if has_pictures else "float32"),
+            keras.KerasTensor((None, self.state_size)),
         )
+        self._compiled = compile_for_batches(self._features, inputs, config.batch_size)
 
     def initial_states(self, count: int) -> np.ndarray:
         return np.zeros((count, self.state_size), np.float32)
 
-    def step(self, observations: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        seen = self.visual(keras.ops.cast(observations, "float32") / 255) if self.visual else observations
-        if self.reservoir:
-            states, _ = self.reservoir(seen, [states])
-        return keras.ops.concatenate([seen, states, keras.ops.ones_like(seen[:, :1])], axis=1), states
+    def step(self, observations: Any, states: Any) -> tuple[Any, Any]:
+        """The same as a call, on the backend's tensors."""
+        return self._with_states(self._features(observations, states))
 
     def __call__(self, observations: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count = len(states)
         if count == 1 and self._has_conv2d and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0":
             # For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower.
             observations, states = observations.repeat(2, axis=0), states.repeat(2, axis=0)
-        features, states = self._traced(tf.constant(observations), tf.constant(states))
-        return features.numpy()[:count], states.numpy()[:count]  # type: ignore[attr-defined]
+        return self._with_states(self._compiled(observations, states)[:count])
+
+    def _features(self, observations: Any, states: Any) -> Any:
+        ops = keras.ops
+        seen = [visual(ops.cast(observations, "float32") / 255) for visual in self.visuals] or [observations]
+        remembered = []
+        for index, reservoir in enumerate(self.reservoirs):
+            state = states[:, index * reservoir.units : (index + 1) * reservoir.units]
+            remembered.append(reservoir(seen[index % len(seen)], [state])[0])
+        return ops.concatenate([*seen, *remembered, ops.ones_like(seen[0][:, :1])], axis=1)
+
+    def _with_states(self, features: Any) -> tuple[Any, Any]:
+        return features, features[:, -1 - self.state_size : -1]
 
     @cached_property
     def fingerprint(self) -> list[float]:
         """One weighted sum for each matrix. Unlike a hash, it forgives rounding in the spectral radius."""
-        matrices = [w.numpy() for part in (self.visual, self.reservoir) if part for w in part.weights]
+        matrices = [w.numpy() for part in (*self.visuals, *self.reservoirs) for w in part.weights]
         return [float(np.resize(np.arange(1.0, 102.0) - 50, m.size) @ m.ravel()) for m in matrices]
+
+
+def _copies(config: Config) -> list[Config]:
+    """The settings of each extractor. The first has the run's own seed, so adding more leaves it as it is."""
+    seeds = [
+        int(stream(config.seed, "extractor", index).integers(2**63)) for index in range(1, config.extractors)
+    ]
+    return [config.model_copy(update={"seed": seed}) for seed in (config.seed, *seeds)]

@@ -1,10 +1,10 @@
-"""Conv2D computed in the frequency domain, for large fixed kernels on a CPU."""
+"""Conv2D computed in the frequency domain, for large fixed kernels."""
 
 from typing import Any
 
 import numpy as np
 
-from rcrc_keras.models.backend import keras, tf
+from rcrc_keras.models.backend import keras, outside_traces
 from rcrc_keras.models.spectral_plan import SpectralPlan
 
 ops = keras.ops
@@ -16,7 +16,7 @@ class _Products:
     def __init__(self, plan: SpectralPlan, kernel: np.ndarray, dtype: str) -> None:
         self._plan = plan
         self.down, self.along, self.back, self.up = (ops.cast(m, dtype) for m in plan.transforms())
-        self.mixing = tf.Variable(ops.cast(plan.mixing(kernel), dtype), trainable=False)
+        self.mixing = keras.Variable(ops.cast(plan.mixing(kernel), dtype), dtype=dtype, trainable=False)
 
     def renew(self, kernel: np.ndarray) -> None:
         self.mixing.assign(ops.cast(self._plan.mixing(kernel), self.mixing.dtype))
@@ -67,7 +67,7 @@ class SpectralConv2D(keras.layers.Layer):
             raise ValueError(f"SpectralConv2D expects square inputs, got {height} × {width}.")
         self.plan = SpectralPlan(height, self.kernel_size, self.strides, self.padding)
         shape = (self.kernel_size, self.kernel_size, self.channels, self.filters)
-        with tf.init_scope():
+        with outside_traces():
             kernel = ops.convert_to_numpy(self.kernel_initializer(shape))
             self._products = _Products(self.plan, kernel, self.compute_dtype)
             self.kernel = _Kernel(kernel, trainable=False, name="kernel")

@@ -4,7 +4,7 @@ from llvmlite.binding import get_host_cpu_features
 
 from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError
-from rcrc_keras.models.backend import keras, tf
+from rcrc_keras.models.backend import gpu_name, keras
 from rcrc_keras.models.initializers import SeededNormal
 from rcrc_keras.models.spectral_conv import SpectralConv2D
 from rcrc_keras.models.spectral_plan import SpectralPlan
@@ -16,7 +16,7 @@ MIN_SAVING = 2  # below this, moving the data costs more than the multiplication
 
 def has_native_bfloat16() -> bool:
     features = get_host_cpu_features()
-    return any(features.get(name) for name in ("avx512bf16", "amx-bf16")) or _has_gpu()
+    return any(features.get(name) for name in ("avx512bf16", "amx-bf16")) or bool(gpu_name())
 
 
 def build_visual_model(config: Config, fast: bool = True, channels: int = 3) -> keras.Model:
@@ -28,15 +28,11 @@ def build_visual_model(config: Config, fast: bool = True, channels: int = 3) -> 
     # Emulated bfloat16 is both slower and coarser than float32.
     dtype = "mixed_bfloat16" if config.precision == "bfloat16" and has_native_bfloat16() else "float32"
     x = pictures = keras.Input((config.image_size, config.image_size, channels), name="pictures")
-    for layer in _convolutions(config, fast and not _has_gpu(), channels, dtype):
+    for layer in _convolutions(config, fast, channels, dtype):
         x = layer(x)
     x = keras.layers.Flatten(dtype=dtype)(x)
     x = keras.layers.Dense(config.features, **_fixed(config, "dense", config.dense_scale, dtype))(x)
     return keras.Model(pictures, keras.ops.cast(x, "float32"), name="visual")
-
-
-def _has_gpu() -> bool:
-    return bool(tf.config.get_visible_devices("GPU"))
 
 
 def _fixed(config: Config, name: str, scale: float, dtype: str) -> dict:
@@ -85,9 +81,9 @@ def _check_size(config: Config, channels: int) -> None:
     for plan, inputs, filters in _plans(config, channels):
         weights += plan.kernel_size**2 * inputs * filters
         flat = plan.outputs**2 * filters
-    weights += flat * config.features
+    weights = (weights + flat * config.features) * config.extractors
     if weights > MAX_WEIGHTS:
         raise InputError(
-            f"These image_size, filters, kernels, strides and features make {weights:,} fixed weights; "
-            f"the limit is {MAX_WEIGHTS:,}."
+            f"These image_size, filters, kernels, strides, features and extractors make {weights:,} "
+            f"fixed weights; the limit is {MAX_WEIGHTS:,}."
         )
