@@ -2,36 +2,40 @@
 
 import asyncio
 import os
-import platform
+import pickle
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager
 from copy import copy
-from functools import cache
+from functools import partial
+from importlib.util import find_spec
 from typing import Any, Self, TypeVar
+from uuid import uuid4
 
 import dask.config
 import distributed
 import gymnasium as gym
 import numpy as np
+from dask.utils import funcname
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from rcrc_keras.errors import InputError
+from rcrc_keras.jobs import ONEDNN, WORKER_VARIABLES, Job
+
+__all__ = ["ONEDNN", "WORKER_VARIABLES", "Workers", "check_worker_count", "open_workers", "split"]
 
 MAX_LOCAL_WORKERS = 256
 CONNECT_SECONDS = 10
-VACANT_SECONDS = 60  # how long to wait while the scheduler has no worker at all
+VACANT_SECONDS = 60  # how long to wait while the scheduler has no worker that takes jobs
+QUIET_SECONDS = 1  # how long to wait before saying so
+_ANSWER_SECONDS = 4
+_LOST = "The connection to the Dask scheduler was lost."
 _LOOPBACK = "127.0.0.1"
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1")
-# TensorFlow leaves oneDNN off on some x86 processors, where it speeds up our batches. The user's own
-# process keeps TensorFlow's choice, because oneDNN can be very slow at convolving a single picture.
-ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
-_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-WORKER_VARIABLES = _ONE_THREAD | ({ONEDNN: os.environ.get(ONEDNN, "1")} if _IS_X86 else {})
 _LOCAL_SETTINGS = {
     "distributed.scheduler.worker-ttl": None,  # a laptop may sleep; a dead process drops its connection
     "distributed.admin.tick.limit": "1 week",
@@ -40,10 +44,14 @@ Result = TypeVar("Result")
 
 
 class Workers:
-    def __init__(self, client: distributed.Client, revive: Callable[[], None] = lambda: None) -> None:
+    """`revive` replaces local processes that have died. A cluster's are its owner's to replace."""
+
+    def __init__(self, client: distributed.Client, revive: Callable[[], None] | None = None) -> None:
         self.client = client
         self._revive = revive
         self._registry: dict[str, Any] = {}
+        self._check: Callable[[], None] | None = None
+        self._advised = threading.Event()  # shared with the copies
 
     def knowing(self, env: str) -> Self:
         """The same workers, able to make `env` even if only this process has registered it."""
@@ -51,49 +59,111 @@ class Workers:
         workers._registry = {env: gym.registry[env]} if env in gym.registry else {}
         return workers
 
+    def checking(self, check: Callable[..., None], *arguments: Any) -> Self:
+        """The same workers, which call `check` before every job. So those that join late call it too."""
+        workers = copy(self)
+        workers._check = partial(check, *arguments)
+        return workers
+
     def map(self, function: Callable[..., Result], jobs: Iterable[tuple]) -> list[Result]:
         return list(self.results(function, jobs))
 
     def everywhere(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Call `function` on as many workers as there are, which also warms them up side by side."""
-        return self.map(function, [arguments] * max(len(self.client.nthreads()), 1))[0]
+        return self.map(function, [arguments] * max(len(self._roll_call() or ()), 1))[0]
 
     def results(self, function: Callable[..., Result], jobs: Iterable[tuple]) -> Iterator[Result]:
         """`function(*job)` for each job, in order. Dask redoes the jobs of a worker that dies."""
-        futures = [self.client.submit(_run, _Job(function, job, self._registry), pure=False) for job in jobs]
+        futures = []
         try:
+            for job in jobs:
+                parcel = Job(function, job, self._registry, self._check).parcel()
+                futures.append(self._submit(parcel, f"{funcname(function)}-{uuid4()}"))
             while futures:
-                yield self._wait_for(futures[0])
+                yield pickle.loads(self._wait_for(futures[0]))
                 del futures[0]
         except distributed.KilledWorker:
             raise InputError(
                 "Workers keep dying, perhaps for lack of memory. Try fewer, or a run with a lower batch_size."
             ) from None
-        except distributed.client.FutureCancelledError:
-            raise InputError("The connection to the Dask scheduler was lost.") from None
+        except (distributed.client.FutureCancelledError, distributed.comm.CommClosedError):
+            raise InputError(_LOST) from None
+        except ModuleNotFoundError as error:
+            raise self._missing(error) from None
         finally:
             for future in futures:
                 future.release()
 
-    def _wait_for(self, future: distributed.Future) -> Any:
+    def _submit(self, parcel: bytes, key: str) -> distributed.Future:
+        if self.client.status != "running":
+            raise InputError(_LOST)
+        return self.client.submit(pickle.loads, parcel, key=key)
+
+    def _wait_for(self, future: distributed.Future) -> bytes:
         # A worker can die between finishing a job and handing over the result, so watch over both.
-        async def fetch() -> Any:
+        async def fetch() -> bytes:
             return await future
 
         loop = self.client.loop.asyncio_loop  # type: ignore[union-attr]
         fetching = asyncio.run_coroutine_threadsafe(fetch(), loop)
-        vacant = 0
+        vacant = 0  # counted rather than read from a clock, which would include a laptop's sleep
         try:
-            while vacant < VACANT_SECONDS:
-                if wait([fetching], timeout=1).done:
-                    return fetching.result()
-                self._revive()
-                vacant = 0 if self.client.nthreads() else vacant + 1
+            while not wait([fetching], timeout=1).done:
+                if self._revive:
+                    self._revive()
+                workers = self._roll_call()
+                if any(worker["status"] == "running" for worker in workers or ()):
+                    vacant = 0
+                    continue
+                if not vacant and not self._revive:
+                    _tell(f"{_vacancy(workers)} Waiting for up to {VACANT_SECONDS} s.")
+                vacant += 1 if workers is not None else 1 + _ANSWER_SECONDS
+                if vacant >= VACANT_SECONDS:
+                    raise InputError(f"Gave up after {VACANT_SECONDS} s. {_vacancy(workers)}")
+            return fetching.result()
         finally:
             fetching.cancel()
-        raise InputError(
-            f"The Dask scheduler has had no workers for {VACANT_SECONDS} s. Start `dask worker`."
+
+    def _roll_call(self) -> list[dict[str, Any]] | None:
+        """What the scheduler knows of each worker, or None if it does not answer."""
+        if self.client.status != "running":
+            return None
+        try:
+            identity = self.client.scheduler.identity  # type: ignore[union-attr]
+            answer = self.client.sync(identity, n_workers=-1, callback_timeout=_ANSWER_SECONDS)
+        except OSError:
+            return None
+        for address, worker in answer["workers"].items():
+            if worker["nthreads"] > 1 and not self._advised.is_set():
+                self._advised.set()
+                _tell(
+                    f"The worker {address} has {worker['nthreads']} threads, but a process plays one batch "
+                    f"at a time. Start it with `--nworkers {worker['nthreads']} --nthreads 1` to use them."
+                )
+        return list(answer["workers"].values())
+
+    def _missing(self, error: ModuleNotFoundError) -> InputError:
+        """A worker without this package cannot say who it is, so all are asked."""
+        found = self.client.run(find_spec, error.name, on_error="ignore")
+        lacking = [address for address, spec in found.items() if spec is None]
+        who = f"The worker {lacking[0]}" if lacking else "A worker"
+        others = f" ({len(lacking)} workers in all)" if len(lacking) > 1 else ""
+        return InputError(
+            f"{who} cannot import {error.name or error}{others}. Every worker needs the same rcrc-keras "
+            "as this process, and the modules of your environment."
         )
+
+
+def _vacancy(workers: list[dict[str, Any]] | None) -> str:
+    if workers is None:
+        return "The Dask scheduler does not answer."
+    if any(worker["status"] == "paused" for worker in workers):
+        return "The Dask workers have paused for lack of memory; they need a higher `--memory-limit`."
+    return "The Dask scheduler has no workers; `dask worker ADDRESS` starts one."
+
+
+def _tell(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)
 
 
 def split(count: int, batch_size: int) -> list[np.ndarray]:
@@ -131,10 +201,15 @@ def check_worker_count(workers: int | Workers | None) -> None:
 
 
 def _connect(address: str) -> distributed.Client:
+    waiting = f"Waiting for up to {CONNECT_SECONDS} s for a Dask scheduler at {address}."
+    notice = threading.Timer(QUIET_SECONDS, _tell, [waiting])
+    notice.start()
     try:
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    finally:
+        notice.cancel()
 
 
 @contextmanager
@@ -184,22 +259,3 @@ def _start_worker(address: str) -> subprocess.Popen:
         stderr=subprocess.DEVNULL,
         start_new_session=True,  # Ctrl-C is for the parent
     )
-
-
-class _Job:
-    """Opaque to Dask, which would otherwise search the arguments for tasks."""
-
-    def __init__(self, function: Callable[..., Any], arguments: tuple, registry: dict[str, Any]) -> None:
-        self.function, self.arguments, self.registry = function, arguments, registry
-
-
-@cache
-def _use_one_thread() -> None:
-    os.environ.update(WORKER_VARIABLES)
-    threadpool_limits(1)
-
-
-def _run(job: _Job) -> Any:
-    _use_one_thread()
-    gym.registry.update(job.registry)
-    return job.function(*job.arguments)

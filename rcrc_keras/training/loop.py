@@ -18,6 +18,7 @@ from rcrc_keras.rollout import Episodes, check_fingerprint, fingerprint, score_r
 from rcrc_keras.runs import CHECKPOINT, Checkpoint, Run
 from rcrc_keras.seeds import validation_seeds
 from rcrc_keras.training.curriculum import episode_seeds, hardest_seeds
+from rcrc_keras.training.event_log import EventLog
 from rcrc_keras.training.evolution import Evolution
 from rcrc_keras.training.imitation import Imitation
 from rcrc_keras.training.policy_gradient import PolicyGradient
@@ -34,18 +35,22 @@ def train(
     workers: int | Workers | None = None,
     scheduler: "str | Client | None" = None,
     progress: bool = True,
+    tensorboard: bool = False,
 ) -> Run:
-    """Train a readout into the run folder `out`. The same call again resumes, or returns a finished run."""
+    """Train a readout into the run folder `out`. The same call again resumes, or returns a finished run.
+
+    With `tensorboard`, the whole history is also kept as TensorBoard events in that folder.
+    """
     if not isinstance(config, Config):
         raise InputError(f"train needs a Config, such as Config.from_yaml('evolve'); got {config!r}.")
     check_worker_count(workers)
     run, interface = Run(out), interface_of(config)
+    log = EventLog(run.folder) if tensorboard else None
     if run.is_complete(config):
+        if log:
+            log.catch_up(run.history.to_dict("records"))
         return run
-    search = _search_for(config, interface)
-    batches = len(
-        split(max(config.population * config.episodes, config.validation_episodes), config.batch_size)
-    )
+    search, batches = search_for(config, interface), useful_workers(config)
     # One thread here too, so that the number of cores cannot change the rounding.
     with run.claimed(config), threadpool_limits(1):
         checkpoint = _resume(run, search)
@@ -53,8 +58,13 @@ def train(
             print(f"These settings have work for {batches} workers; see batch_size.", file=sys.stderr)
         with open_workers(workers, scheduler, useful=batches) as pool:
             training = _Training(run, config, interface, search, pool.knowing(config.env), checkpoint)
-            training.to_the_end(progress)
+            training.to_the_end(progress, log)
     return run
+
+
+def useful_workers(config: Config) -> int:
+    """The batches of a generation or of a validation, whichever has more."""
+    return len(split(max(config.population * config.episodes, config.validation_episodes), config.batch_size))
 
 
 def validation_scores(config: Config, readout: np.ndarray, episodes: int, workers: Workers) -> np.ndarray:
@@ -64,7 +74,8 @@ def validation_scores(config: Config, readout: np.ndarray, episodes: int, worker
     return Episodes.join(workers.map(score_readouts, jobs)).scores
 
 
-def _search_for(config: Config, interface: Interface) -> Search:
+def search_for(config: Config, interface: Interface) -> Search:
+    """Also the check that the search can handle a readout of this shape."""
     if config.recipe == "imitate":
         return Imitation(config, interface)
     return (Evolution if config.search == "cma" else PolicyGradient)(config, interface)
@@ -93,17 +104,20 @@ class _Training:
         checkpoint: Checkpoint | None,
     ) -> None:
         self.run, self.config, self.interface = run, config, interface
-        self.search, self.workers = search, workers
+        self.search = search
         self.started = monotonic() - (checkpoint.seconds if checkpoint else 0)
         self.checkpoint = checkpoint or Checkpoint(workers.everywhere(fingerprint, config, interface))
-        workers.everywhere(check_fingerprint, config, interface, self.checkpoint.fingerprint)
+        self.workers = workers.checking(check_fingerprint, config, interface, self.checkpoint.fingerprint)
+        self.workers.everywhere(fingerprint, config, interface)  # a mismatch shows before anything is written
 
-    def to_the_end(self, progress: bool) -> None:
+    def to_the_end(self, progress: bool, log: EventLog | None) -> None:
         config, history = self.config, self.checkpoint.history
         if config.generations < len(history):
             raise InputError(f"{self.run.folder} already has {len(history)} generations.")
         self.run.write_manifest(config)
         self.run.write_history(self.checkpoint)
+        if log:
+            log.catch_up(history)
         for _ in self.search.prepare(self.workers, progress):
             self._save_checkpoint()
         bar = progress_bar(
@@ -113,6 +127,8 @@ class _Training:
             while len(history) < config.generations:
                 history.append(self._generation(len(history) + 1))
                 self._save_checkpoint()
+                if log:
+                    log.add(history[-1])
                 bar.set_postfix_str(self._status(), refresh=False)
                 bar.update()
         # A last validation off the schedule stays out of the checkpoint, so it cannot change a longer run.
