@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +27,7 @@ WorkerCount = Annotated[
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use an existing Dask cluster.")]
 Seed = Annotated[int, typer.Option(help="Gymnasium's seed of the first episode.")]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="May be repeated.")]
+TensorBoard = Annotated[bool, typer.Option("--tensorboard", help="Also write TensorBoard logs in --out.")]
 Imports = Annotated[
     list[str] | None, typer.Option("--import", metavar="MODULE", help="Registers the agent's environment.")
 ]
@@ -39,6 +42,7 @@ def train(
     changes: Changes = None,
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
+    tensorboard: TensorBoard = False,
 ) -> None:
     """Train an agent."""
     from rcrc_keras.config import Config
@@ -47,16 +51,37 @@ def train(
     config = Config.from_yaml(params, **read_assignments(changes or []))
     from rcrc_keras.training.loop import train
 
-    try:
-        run = train(config, out, workers, scheduler)
-    except KeyboardInterrupt:
-        print("Stopped. The same command resumes this run.", file=sys.stderr)
-        raise
+    with _resumable("run"):
+        run = train(config, out, workers, scheduler, tensorboard=tensorboard)
     chosen, last = run.manifest["chosen"], run.history.iloc[-1]
     teacher = ", with a teacher" if config.recipe == "imitate" else ""
     print(f"Trained on {last.frames:,.0f} frames in {last.seconds / 60:.1f} minutes{teacher}.")
     print(f"Kept generation {chosen['generation']} in {out}; validation score {chosen['validation']:.1f}.")
     print("`rcrc evaluate` gives its score on test episodes.")
+
+
+@app.command()
+def sweep(
+    file: Annotated[Path, typer.Argument(help="A YAML file of settings, with seeds, grid and variants.")],
+    out: Annotated[Path, typer.Option(help="The sweep's folder. The same command again resumes.")],
+    changes: Changes = None,
+    workers: WorkerCount = None,
+    scheduler: Scheduler = None,
+    tensorboard: TensorBoard = False,
+) -> None:
+    """Train every combination of settings on every seed, and compare them."""
+    from rcrc_keras.settings_file import read_assignments
+    from rcrc_keras.sweep_plan import plan_sweep
+
+    combinations = plan_sweep(file, read_assignments(changes or []))
+    from rcrc_keras.sweeps import run_sweep
+
+    with _resumable("sweep"):
+        summary = run_sweep(combinations, out, workers, scheduler, tensorboard=tensorboard).summary
+    shown = summary[["combination", "uses_teacher", "seeds", "validation", "ci95_low", "ci95_high"]]
+    shown = shown if shown.uses_teacher.any() else shown.drop(columns="uses_teacher")
+    print(shown.to_string(index=False, na_rep="", float_format="{:.1f}".format))
+    print(f"Wrote results.csv, summary.csv and curves.png in {out}.")
 
 
 @app.command()
@@ -116,6 +141,15 @@ def bench(
     for name in names or BENCHMARKS:
         table = run_benchmark(name).round(2).astype(object)
         print(f"\n## {name}\n\n{table.where(table.notna(), None).to_markdown(index=False)}", flush=True)
+
+
+@contextmanager
+def _resumable(what: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"Stopped. The same command resumes this {what}.", file=sys.stderr)
+        raise
 
 
 def _import_all(modules: list[str] | None) -> None:
