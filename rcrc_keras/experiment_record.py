@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.files import replacing
+from rcrc_keras.files import checked_file, replacing
 
 RECORD = "experiment.json"
 # These say where the work is done and do not change its result.
@@ -57,7 +57,7 @@ def read_record(folder: Path) -> Record | None:
     if not (folder / RECORD).is_file():
         return None
     try:
-        record = Record.model_validate_json((folder / RECORD).read_bytes())
+        record = Record.model_validate_json(checked_file(folder / RECORD).read_bytes())
     except ValidationError:
         raise InputError(f"{folder / RECORD} is damaged, or is from another program or version.") from None
     if not all((folder / name).exists() for name in record.files):
@@ -93,6 +93,8 @@ def check_folder(folder: Path, new: Record) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write results to {folder}: {nearest} is not a writable folder.")
+    for link in filter(Path.is_symlink, folder.glob("*.ipynb")):
+        raise InputError(f"{link} is a link, and papermill would overwrite the file behind it. Delete it.")
     old, results = read_record(folder), results_in(folder)
     if not results:
         return

@@ -3,19 +3,19 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from rcrc_keras.agent_file import RUN_AGENT, load_agent
+from rcrc_keras.checkpoint import Checkpoint, Chosen
 from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError
-from rcrc_keras.files import PARTIAL_PREFIX, replacing
+from rcrc_keras.files import PARTIAL_PREFIX, checked_file, replacing
 from rcrc_keras.provenance import hardware, versions
 from rcrc_keras.seeds import TRAINING_SEEDS, VALIDATION_SEEDS
 
@@ -25,17 +25,21 @@ if TYPE_CHECKING:
 FORMAT = "rcrc-keras run"
 FORMAT_VERSION = 1
 MANIFEST, CHECKPOINT, HISTORY, LOCK = "manifest.json", "checkpoint.npz", "history.csv", ".lock"
+MAX_HISTORY_BYTES = 200_000_000  # a million generations
+_COLUMNS = ["generation", "frames", "seconds", "best", "mean"]
+# A folder with nothing else counts as empty. File managers leave the last two.
+_LITTER = (LOCK, PARTIAL_PREFIX + MANIFEST, ".DS_Store", "desktop.ini")
 
 
-@dataclass
-class Checkpoint:
-    """All that a run needs to go on. It is plain arrays and JSON, so reading one runs no code."""
+class _Manifest(BaseModel, strict=True):
+    """What we rely on in a manifest."""
 
-    fingerprint: list[float]
-    history: list[dict[str, float]] = field(default_factory=list)
-    seconds: float = 0.0
-    chosen: dict[str, float] | None = None  # the generation and validation score of the best readout
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    format: Literal["rcrc-keras run"]
+    format_version: int
+    settings: dict[str, Any]
+    uses_teacher: bool
+    computed_with: list[Any]
+    chosen: Chosen | None
 
 
 class Run:
@@ -51,17 +55,16 @@ class Run:
     def manifest(self) -> dict[str, Any]:
         path = self.folder / MANIFEST
         try:
-            manifest = json.loads(path.read_bytes())
-            is_ours = manifest["format"] == FORMAT and isinstance(manifest["settings"], dict)
-            is_newer = manifest["format_version"] > FORMAT_VERSION
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            is_ours = False
-        if not is_ours:
+            manifest = json.loads(checked_file(path).read_bytes())
+            if manifest["format"] == FORMAT and manifest["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{self.folder} was written by a later rcrc-keras. Upgrade to open it.")
+            _Manifest.model_validate(manifest)
+        except InputError:
+            raise
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, RecursionError):
             raise InputError(
                 f"{self.folder} is not a run folder: {MANIFEST} is missing, damaged or not ours."
-            )
-        if is_newer:
-            raise InputError(f"{self.folder} was written by a later rcrc-keras. Upgrade to open it.")
+            ) from None
         return manifest
 
     @property
@@ -70,13 +73,15 @@ class Run:
 
     @property
     def history(self) -> pd.DataFrame:
-        path = self.folder / HISTORY
+        path = checked_file(self.folder / HISTORY, MAX_HISTORY_BYTES)
         try:
-            return pd.read_csv(path)
-        except ValueError:
+            history = pd.read_csv(path)
+            history[_COLUMNS].astype(float)
+        except (ValueError, KeyError):
             raise InputError(
                 f"{path} is damaged. Delete it, and resuming rewrites it from {CHECKPOINT}."
             ) from None
+        return history
 
     @cached_property
     def agent(self) -> "Agent":
@@ -86,7 +91,8 @@ class Run:
     def is_complete(self, config: Config) -> bool:
         if not all((self.folder / name).is_file() for name in (MANIFEST, HISTORY, RUN_AGENT)):
             return False
-        return bool(self.manifest.get("chosen")) and self.config == config
+        is_finished = bool(self.manifest["chosen"]) and self.config == config
+        return is_finished and len(self.history) == config.generations
 
     def check_usable(self, config: Config) -> None:
         """Refuse a folder with someone else's files, or with a run of other settings."""
@@ -94,16 +100,16 @@ class Run:
             return
         if not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file, not a folder.")
-        names = sorted(
-            p.name for p in self.folder.iterdir() if p.name not in (LOCK, PARTIAL_PREFIX + MANIFEST)
-        )
+        names = sorted(p.name for p in self.folder.iterdir() if p.name not in _LITTER)
         if not names:
             return
         if MANIFEST not in names:
             raise InputError(
                 f"{self.folder} holds other files ({', '.join(names[:3])}). Choose an empty folder."
             )
-        before = self.config
+        before, chosen = self.config, self.manifest["chosen"]
+        if names == [MANIFEST] and not chosen:  # it failed at its start, perhaps because of a setting
+            return
         changes = [
             f"{key} was {getattr(before, key)!r} and is now {value!r}"
             for key, value in config
@@ -118,7 +124,7 @@ class Run:
             raise InputError(
                 f"{self.folder} already has {done} generations; generations is {config.generations}."
             )
-        if (done or self.manifest.get("chosen")) and CHECKPOINT not in names:
+        if (done or chosen) and CHECKPOINT not in names:
             raise InputError(f"{self.folder} holds results but no {CHECKPOINT}, so it cannot be resumed.")
 
     @contextmanager
@@ -126,8 +132,11 @@ class Run:
         """Hold the folder for one training process. The lock dies with that process."""
         self.check_usable(config)
         self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / LOCK
+        if path.is_symlink() or (path.exists() and not path.is_file()):  # locking may empty what it opens
+            raise InputError(f"{path} is not an ordinary file. Delete it.")
         try:
-            lock = FileLock(self.folder / LOCK).acquire(blocking=False)
+            lock = FileLock(path).acquire(blocking=False)
         except Timeout:
             raise InputError(f"Another process is training in {self.folder}.") from None
         with lock:
@@ -152,9 +161,8 @@ class Run:
             path.write_text(json.dumps(manifest, indent=2) + "\n")
 
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
-        facts = json.dumps({key: value for key, value in vars(checkpoint).items() if key != "arrays"})
         with replacing(self.folder / CHECKPOINT) as path:
-            np.savez(path, allow_pickle=False, facts=np.bytes_(facts), **checkpoint.arrays)
+            checkpoint.write(path)
         self.write_history(checkpoint)
 
     def write_history(self, checkpoint: Checkpoint) -> None:
@@ -164,15 +172,4 @@ class Run:
 
     def read_checkpoint(self) -> Checkpoint | None:
         path = self.folder / CHECKPOINT
-        if not path.exists():
-            return None
-        with path.open("rb") as file:
-            try:
-                arrays = dict(np.load(file, allow_pickle=False))
-                return Checkpoint(**json.loads(arrays.pop("facts").item()), arrays=arrays)
-            except MemoryError:
-                raise
-            except Exception:  # zipfile and NumPy have a different one for each damaged field
-                raise InputError(
-                    f"{path} is damaged, so the run cannot be resumed. Nothing was changed."
-                ) from None
+        return Checkpoint.read(path) if path.exists() else None

@@ -157,6 +157,21 @@ def test_a_bad_setting_is_named(setting):
         HELMClassifier(**setting).fit(X, Y)
 
 
+@pytest.mark.parametrize(
+    ("estimator", "shape", "message"),
+    [
+        (HELMClassifier((10_000,) * 20), (2, 64), "weights; the limit"),
+        (HELMEncoder((10_000,)), (2, 100_000), "weights; the limit"),
+        (ELMRegressor(30_000), (2, 100_000), "weights; the limit"),
+        (ELMClassifier(), (100_000, 1), "100,000 classes"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_sizes_that_are_absurd_together_are_refused(estimator, shape, message):
+    with pytest.raises(InputError, match=message):
+        estimator.fit(np.zeros(shape), np.arange(shape[0]))
+
+
 @pytest.mark.parametrize("estimator", [*SMALL[1:3], SMALL[5], VARIANTS[3]], ids=lambda e: type(e).__name__)
 def test_save_and_load(estimator, tmp_path):
     x = pd.DataFrame(X).add_prefix("pixel ")

@@ -67,6 +67,41 @@ def test_the_smallest_populations_climb_and_resume(population, diagonal):
     np.testing.assert_allclose(straight.mean, 1, atol=0.3)
 
 
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("strategy.tell", 1),
+        ("strategy.opts", 1),
+        ("strategy.__class__", 1),
+        ("sampler.randn", [1.0]),
+        ("strategy.N", 10**12),
+        ("strategy.countiter", -1),
+        ("strategy.sigma", np.nan),
+        ("strategy.mean", np.zeros(6)),
+        ("strategy.pc", np.full(5, np.nan)),
+        ("sampler.C", 1.0),
+        ("scales.scaling", np.ones(6)),
+        ("injected", np.ones((9, 5))),
+    ],
+)
+def test_a_stored_state_can_only_put_numbers_where_they_belong(key, value):
+    state = climb(CMAES(5, 0.5, 6, 0), 2).state() | {key: np.array(value)}
+    with pytest.raises(ValueError, match=f"{key}|positive number"):
+        CMAES(5, 0.5, 6, 0).restore(state)
+
+
+@pytest.mark.parametrize("slant", [0, 1])
+def test_a_very_thin_covariance_spoils_neither_the_mean_nor_resuming(slant):
+    """pycma has one remedy for a ridge along an axis, and another for a slanting one."""
+    straight, resumed = CMAES(2, 0.5, 8, 0), CMAES(2, 0.5, 8, 0)
+    for _ in range(120):
+        x, y = (straight.ask() - 1).T
+        straight.tell(-np.square(x) - 1e14 * np.square(y - slant * x))
+    resumed.restore(through_a_file(straight.state()))
+    np.testing.assert_allclose(straight.mean, 1, atol=0.01)
+    np.testing.assert_array_equal(resumed.ask(), straight.ask())
+
+
 def test_seed_zero_repeats_and_seeds_differ():
     first, again, other = (climb(CMAES(5, 0.5, 6, seed), 3).mean for seed in (0, 0, 1))
     assert np.array_equal(first, again)
@@ -91,6 +126,8 @@ def test_an_oversized_covariance_is_refused_before_anything_is_written(tmp_path)
         rc.train(rc.Config(features=4096), tmp_path / "run")
     assert not (tmp_path / "run").exists()
     assert CMAES(14_000, 0.1, 4, 0, diagonal=True).ask().shape == (4, 14_000)
+    with pytest.raises(rc.InputError, match="Lower population"):
+        CMAES(2_000_000, 0.1, 4096, 0, diagonal=True)
 
 
 @given(st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=4), st.integers(1, 3))

@@ -1,5 +1,6 @@
 """The ranges of the ELM family's settings. The upper limits keep a slip from exhausting memory."""
 
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -12,6 +13,8 @@ Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=20)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Activation = Literal["tanh", "rbf", "orthogonal"]
+MAX_WEIGHTS = 500_000_000  # 4 GB, which a saved file can hold
+MAX_TARGETS = 2_000_000_000  # rows × classes
 
 
 class Settings(BaseModel):
@@ -46,3 +49,13 @@ class EstimatorSettings(Settings):
     features: Width = 1
     prototypes: Annotated[int, Field(ge=1, le=2000)] = 1
     components: Width = 1
+
+
+def check_widths(*widths: int) -> None:
+    """Layers of these widths, from the input's on, may each be in range and still be too much together."""
+    weights = sum(inputs * outputs for inputs, outputs in pairwise(widths))
+    if weights > MAX_WEIGHTS:
+        raise InputError(
+            f"Layers of {' → '.join(f'{width:,}' for width in widths)} make {weights:,} weights; "
+            f"the limit is {MAX_WEIGHTS:,}. Use fewer columns, or smaller `hidden` or `nodes`."
+        )

@@ -6,13 +6,15 @@ from typing import Any, Final, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from rcrc_keras.errors import InputError
-from rcrc_keras.files import replacing
-from rcrc_keras.models.network import Network
+from rcrc_keras.errors import InputError, first_line
+from rcrc_keras.files import checked_file, replacing
+from rcrc_keras.models.keras_archive import KerasArchive
+from rcrc_keras.models.network import Dense, Network
 
 FORMAT: Final = 1
 _MEMBER = "estimator.json"
 _MAX_BYTES = 2**32
+_ACTIVATIONS = ("linear", "tanh", "softmax")
 
 
 class Description(BaseModel):
@@ -36,25 +38,50 @@ def write(path: str | Path, network: Network, description: Description) -> None:
 
 
 def read(path: str | Path, estimator: str) -> tuple[Network, Description]:
-    from rcrc_keras.models.backend import keras
-
+    path = _keras_path(path)
     try:
-        with zipfile.ZipFile(_keras_path(path)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
-                raise InputError(f"{path} unpacks to more than the limit of 4 GiB.")
-            description = Description.model_validate_json(archive.read(_MEMBER))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, KeyError):
-        raise InputError(f"{path} is damaged, or was not written by an estimator's save().") from None
+        archive = KerasArchive.read(checked_file(path, _MAX_BYTES), _MAX_BYTES)
+        if _MEMBER not in archive.members:
+            raise InputError(f"{path} was not written by an estimator's save().")
+        description = Description.model_validate_json(archive.members[_MEMBER])
+        if description.estimator != estimator:
+            raise InputError(f"{path} holds {description.estimator}, not {estimator}.")
+        network = _network_in(archive)
+        _check_names(network, description)
+    except InputError:
+        raise
     except ValidationError:
         raise InputError(f"{path} is not in estimator format {FORMAT}, the one this version reads.") from None
-    if description.estimator != estimator:
-        raise InputError(f"{path} holds {description.estimator}, not {estimator}.")
-    try:
-        return Network.from_keras(keras.saving.load_model(path, compile=False, safe_mode=True)), description
-    except Exception as error:  # Keras, h5py and zipfile each raise their own kinds
-        raise InputError(f"The model in {path} is damaged or unsafe to load: {error}") from None
+    except Exception as error:  # zipfile, zlib, json and h5py each raise their own kinds
+        if isinstance(error, OSError) and error.filename:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"{path} is damaged or unsafe to load: {first_line(error)}.") from None
+    return network, description
+
+
+def _network_in(archive: KerasArchive) -> Network:
+    """The inverse of saving `Network.model`."""
+    _, *specs = archive.config()["config"]["layers"]
+    standardise = specs[0]["class_name"] == "LayerNormalization"
+    weights = archive.weights()
+    layers: list[Dense] = []
+    for number, spec in enumerate(specs[standardise:]):
+        if spec["class_name"] != "Dense" or spec["config"]["activation"] not in _ACTIVATIONS:
+            raise ValueError("it holds a layer that no estimator uses")
+        group = f"layers/dense_{number}" if number else "layers/dense"
+        kernel, bias = weights[f"{group}/vars/0"], weights[f"{group}/vars/1"]
+        inputs = len(layers[-1].bias) if layers else len(kernel)
+        if bias.ndim != 1 or kernel.shape != (inputs, len(bias)) or not kernel.size:
+            raise ValueError("its layers do not fit each other")
+        layers.append(Dense(kernel, bias, spec["config"]["activation"]))
+    return Network(layers, standardise)
+
+
+def _check_names(network: Network, description: Description) -> None:
+    inputs, outputs = len(network.layers[0].kernel), len(network.layers[-1].bias)
+    for names, count in (description.feature_names, inputs), (description.classes, outputs):
+        if names is not None and len(names) != count:
+            raise ValueError("its classes or feature names do not fit its layers")
 
 
 def _keras_path(path: str | Path) -> Path:

@@ -22,7 +22,9 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Regre
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
+from rcrc_keras.errors import InputError
 from rcrc_keras.models.elm import hidden_layer, output_layer
+from rcrc_keras.models.elm_settings import MAX_TARGETS, check_widths
 from rcrc_keras.models.estimator_base import NetworkEstimator, input_errors
 from rcrc_keras.models.helm import fit_encoder
 from rcrc_keras.models.prototypes import fit_prototypes
@@ -82,6 +84,7 @@ class _HELM(NetworkEstimator):
 class _Supervised(NetworkEstimator):
     def _fit(self, x: np.ndarray, targets: np.ndarray) -> Self:
         settings = self._settings()
+        check_widths(x.shape[1], *settings.hidden, settings.nodes, targets.shape[1])
         rows, network = scale_input(x, settings.scaling)
         encoder, rows = fit_encoder(rows, settings)
         hidden = hidden_layer(rows, settings.activation, settings.nodes, settings.gain, settings.seed)
@@ -94,6 +97,11 @@ class _Classifier(ClassifierMixin, _Supervised):
         with input_errors():
             check_classification_targets(y)
         classes, indices = np.unique(y, return_inverse=True)
+        if len(y) * len(classes) > MAX_TARGETS:
+            raise InputError(
+                f"y has {len(classes):,} classes in {len(y):,} rows, and their product may be at most "
+                f"{MAX_TARGETS:,}. For a quantity, use a regressor."
+            )
         self._fit(X, np.where(indices[:, None] == np.arange(len(classes)), np.int8(1), np.int8(-1)))
         self.classes_ = classes
         return self
@@ -180,8 +188,9 @@ class HELMEncoder(_Encoder):
         self.seed = seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        settings = self._settings()
-        rows, network = scale_input(self._validated(X), settings.scaling)
+        settings, X = self._settings(), self._validated(X)
+        check_widths(X.shape[1], *settings.hidden)
+        rows, network = scale_input(X, settings.scaling)
         layers, _ = fit_encoder(rows, settings)
         return self._adopt(network(layers))
 

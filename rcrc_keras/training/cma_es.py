@@ -1,5 +1,6 @@
 """pycma's CMA-ES with its own random streams, and a state made of plain arrays."""
 
+from inspect import getattr_static
 from typing import Any
 
 import cma
@@ -10,7 +11,9 @@ from rcrc_keras.seeds import stream
 from rcrc_keras.training.search import State, under, within
 
 MAX_FULL_COVARIANCE = 6000  # weights; pycma then holds about 2 GB
+MAX_GENERATION = 50_000_000  # weights of all candidates together
 _ALIASES = ("B", "C")  # of the sampler's two large matrices
+_SIZES = ("N", "N_pheno", "dimension", "dim")
 
 
 class _TwoPointAdaptation(cma.sigma_adaptation.CMAAdaptSigmaTPA):
@@ -32,6 +35,11 @@ class CMAES:
                 f"A full covariance over {size:,} weights is too large "
                 f"(the limit is {MAX_FULL_COVARIANCE:,}). Set covariance=diagonal."
             )
+        if size * population > MAX_GENERATION:
+            raise InputError(
+                f"A population of {population:,} with {size:,} weights each is too large (the limit is "
+                f"{MAX_GENERATION:,} weights in all). Lower population, or set components."
+            )
         self._seed = seed
         self._random = stream(seed, "candidates")
         options = {
@@ -39,6 +47,8 @@ class CMAES:
             "AdaptSigma": _RULES[rule],  # pycma's own choice changes with the number of weights
             "CMA_diagonal": diagonal,
             "CMA_mirrors": 0,
+            # pycma's second remedy for a thin covariance changes coordinates, so `mean` would be no readout.
+            "conditioncov_alleviate": [1e8, 0],
             "randn": lambda *shape: self._random.standard_normal(shape),
             "seed": np.nan,  # leaves NumPy's global generator alone
             "verbose": -9,
@@ -82,17 +92,35 @@ class CMAES:
         return state | {"injected": np.array(self._strategy.pop_injection_directions)}
 
     def restore(self, state: State) -> None:
+        """Raises KeyError or ValueError for a state that no search of this size could have had."""
         if not state["strategy.countiter"]:
             return
+        if not (state["strategy.countiter"] > 0 and 0 < state["strategy.sigma"] < np.inf):
+            raise ValueError("its generation count or its sigma is not a positive number")
         # pycma completes its parts during the first generation.
         self.ask()
         self.tell(np.arange(len(self._asked)))
         for name, part in self._parts().items():
-            vars(part).update(
-                {key: value if value.ndim else value.item() for key, value in within(name, state).items()}
-            )
+            for key, value in within(name, state).items():
+                if not self._fits(part, key, value):
+                    raise ValueError(f"{name}.{key} has a wrong name, shape or value")
+                vars(part)[key] = value if value.ndim else value.item()
+        if state["injected"].shape != np.shape(self._strategy.pop_injection_directions):
+            raise ValueError("injected has a wrong shape")
         self._strategy.pop_injection_directions = list(state["injected"])
         self._strategy._updateBDfromSM(self._strategy.sm)
+
+    def _fits(self, part: Any, key: str, value: np.ndarray) -> bool:
+        """A stored number may replace only a number, never one of pycma's methods or objects."""
+        present = getattr_static(part, key, None)
+        if not _is_numeric(value) or not (present is None or _is_numeric(present)):
+            return False
+        if key in _SIZES:
+            return value.tolist() in (present, len(self.mean))
+        if value.ndim and not np.isfinite(value).all():
+            return False
+        # pycma adds some attributes late, and widens the scales from one number to one for each weight.
+        return present is None or value.shape in (np.shape(present), key == "scaling" and self.mean.shape)
 
     def _parts(self) -> dict[str, Any]:
         strategy = self._strategy
