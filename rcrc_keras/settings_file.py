@@ -1,5 +1,6 @@
 """Reading settings as people type them, in YAML files and as key=value pairs."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import yaml
 from rcrc_keras.errors import InputError
 
 MAX_FILE_BYTES = 100_000
+_INTEGER, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
 
 
 class _Loader(yaml.SafeLoader):
@@ -19,6 +21,22 @@ class _Loader(yaml.SafeLoader):
             raise yaml.YAMLError("aliases (*name) are not supported")
         return super().compose_node(parent, index)
 
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """Numbers as people mean them. In PyYAML's YAML 1.1, 1e-3 and 08 are text, and 1:30 is 90."""
+        tag = super().resolve(kind, value, implicit)
+        if kind is not yaml.ScalarNode or not implicit[0]:  # quoted text stays text
+            return tag
+        if re.fullmatch(r"[-+]?[0-9]+", value):
+            return _INTEGER
+        if re.fullmatch(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", value):
+            return _FLOAT
+        return self.DEFAULT_SCALAR_TAG if tag in (_INTEGER, _FLOAT) and ":" in value else tag
+
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
+        """YAML 1.1 also reads 010 as octal."""
+        is_decimal = re.fullmatch(r"[-+]?[0-9_]+", node.value)
+        return int(node.value.replace("_", "")) if is_decimal else super().construct_yaml_int(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         seen = set()
         for key, _ in node.value:
@@ -28,11 +46,18 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+_Loader.add_constructor(_INTEGER, _Loader.construct_yaml_int)
+
+
 def _parse(text: str | bytes, source: str) -> Any:
     try:
         return yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not valid YAML: {error}") from None
+    except yaml.reader.ReaderError:
+        raise InputError(f"{source} is not valid YAML: it is not plain text. Save it as UTF-8.") from None
+    except Exception as error:  # besides YAMLError, each tag such as !!bool fails in a way of its own
+        has_web_space = "\xa0" in getattr(getattr(error, "problem_mark", None), "buffer", "")
+        hint = "\nIt holds a no-break space, as text from web pages does. Retype that." * has_web_space
+        raise InputError(f"{source} is not valid YAML: {error}{hint}") from None
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:

@@ -94,9 +94,18 @@ def test_a_faulty_layout_names_the_place(layout, message):
         GoalMaze(layout)
 
 
-def test_a_file_in_another_encoding_is_refused(tmp_path):
-    (tmp_path / "maze.txt").write_text(SMALL, "utf-16")
-    with pytest.raises(InputError, match="UTF-8"):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_windows_encodings_give_the_same_maze(tmp_path, encoding):
+    (file := tmp_path / "mon dédale.txt").write_text(SMALL, encoding, newline="\r\n")
+    assert GoalMaze(file).grid.tolist() == GoalMaze(SMALL).grid.tolist()
+
+
+@pytest.mark.parametrize(
+    ("data", "message"), [(b".\xe9G", "Save it as UTF-8"), (b"." * 10**6, "too large")], ids=["bytes", "size"]
+)
+def test_a_file_that_is_no_maze_is_refused(tmp_path, data, message):
+    (tmp_path / "maze.txt").write_bytes(data)
+    with pytest.raises(InputError, match=message):
         GoalMaze(tmp_path / "maze.txt")
 
 

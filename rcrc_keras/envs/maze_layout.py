@@ -1,11 +1,13 @@
 """Maze layouts: reading them, checking them and making random ones."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 from rcrc_keras.errors import InputError
+from rcrc_keras.files import checked_file
 from rcrc_keras.seeds import stream
 
 FLOOR, WALL, GOAL = ".", "#", "G"
@@ -22,8 +24,8 @@ def read_layout(layout: str | Path) -> np.ndarray:
     if isinstance(layout, str) and not _names_a_file(layout):
         return _parse(layout, "The layout")
     try:
-        with Path(layout).open(encoding="utf-8-sig") as file:
-            text = file.read(_MAX_TEXT + 1)
+        data = checked_file(Path(layout), _MAX_TEXT).read_bytes()
+        text = data.decode(json.detect_encoding(data))  # PowerShell's `>` writes UTF-16
     except UnicodeDecodeError:
         raise InputError(f"The layout file {layout} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
