@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from rcrc_keras.envs.car_racing.kernels import STAMP
 from rcrc_keras.envs.car_racing.physics import STEER_LIMIT, WHEEL_RADIUS, direction, rotate
 from rcrc_keras.envs.car_racing.simulator import Simulator
+from rcrc_keras.envs.compiling import cached_njit
 
 LOOK_AHEAD = (2, 4, 6, 8, 10)  # tiles; the camera sees about 10
 SEARCH_WINDOW = 12  # tiles to either side of the last nearest one
@@ -32,7 +33,7 @@ class Telemetry:
         return readings
 
 
-@njit(cache=True)
+@cached_njit(STAMP)
 def _nearest_point(car: np.record, centre: np.ndarray, previous: int) -> int:
     best, best_distance = previous, math.inf
     for index in range(previous - SEARCH_WINDOW, previous + SEARCH_WINDOW + 1):
@@ -43,7 +44,7 @@ def _nearest_point(car: np.record, centre: np.ndarray, previous: int) -> int:
     return best
 
 
-@njit(cache=True)
+@cached_njit(STAMP)
 def _position(car: np.record, centre: np.ndarray, nearest: int) -> float:
     """How far along the centre line the car is, in tiles. Whole tiles would make the readings jump."""
     after, before = (nearest + 1) % len(centre), nearest - 1
@@ -52,7 +53,7 @@ def _position(car: np.record, centre: np.ndarray, nearest: int) -> float:
     return nearest + min(max(2 * along / (dx * dx + dy * dy), -1.0), 1.0)
 
 
-@njit(cache=True)
+@cached_njit(STAMP)
 def _bearing(car: np.record, centre: np.ndarray, position: float, unturn: tuple[float, float]) -> float:
     start, share = int(position) % len(centre), position % 1
     end = (start + 1) % len(centre)
@@ -62,7 +63,7 @@ def _bearing(car: np.record, centre: np.ndarray, position: float, unturn: tuple[
     return math.atan2(right, ahead)
 
 
-@njit(cache=True)
+@cached_njit(STAMP)
 def _read(
     cars: np.ndarray, active: np.ndarray, centres: np.ndarray, nearest: np.ndarray, readings: np.ndarray
 ) -> None:

@@ -15,6 +15,7 @@ from rcrc_keras.envs.car_racing.simulator import Simulator, check_actions, check
 from rcrc_keras.errors import InputError
 
 TIME_LIMIT = 1000  # steps, as CarRacing-v3 is registered
+MAX_ENVS = 16_384  # about 2 GB, with their tracks and frames
 DRAWN_SEEDS = 2**63  # unseeded episodes take a track seed below this
 
 
@@ -42,6 +43,8 @@ class CarRacingVectorEnv(VectorEnv):
         for name, value in (("num_envs", num_envs), ("max_episode_steps", max_episode_steps)):
             if not isinstance(value, int | np.integer) or value < 1:
                 raise InputError(f"{name} must be a positive integer, got {value!r}.")
+        if num_envs > MAX_ENVS:
+            raise InputError(f"num_envs may be at most {MAX_ENVS:,}, got {num_envs:,}.")
         check_size(size)
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"render_mode must be None or 'rgb_array', got {render_mode!r}.")
