@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import select_observation
 from rcrc_keras.envs.interface import Interface
 from rcrc_keras.errors import InputError
 from rcrc_keras.files import replacing
@@ -66,7 +65,9 @@ class Agent(keras.Model):
     def act(self, observation: Any, state: AgentState) -> tuple[Any, AgentState]:
         """Call this on every frame. With `frame_skip`, the agent itself holds its action between looks."""
         try:
-            raw = np.asarray(select_observation(observation, self.settings))
+            raw = self.interface.read(observation, self.settings)
+        except InputError:
+            raise
         except (LookupError, TypeError, ValueError):
             raise InputError(
                 f"Expected an observation of {self.settings.env}, got a {type(observation).__name__}. "

@@ -1,21 +1,31 @@
 """Every setting of a run, validated and frozen. The defaults are the RCRC paper's."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, ValidationError, model_validator
 
 from rcrc_keras.errors import InputError, unknown_name
+from rcrc_keras.factories import factory_name, register_factory
 from rcrc_keras.files import PARAMS
 from rcrc_keras.settings_file import read_settings
 
 CAR_RACING = "CarRacing-v3"
+DOOM_IDS = r"Vizdoom"
 MAX_EPISODES_A_GENERATION = 100_000
 MAX_FEATURES = 8192
 Recipe = Literal["paper", "evolve", "imitate"]
 PRESETS = (*get_args(Recipe), "paper-small-kernels")
-_CAR_RACING_TUNING = {"frame_skip", "patience", "replay", "initial_logits", "noise_shape"}
-_CAR_RACING_TUNING |= {"drought_frames", "drought_cost"}
+_FOR_THREE_LOGITS = {"initial_logits", "noise_shape"}
+_CAR_RACING_TUNING = {
+    "frame_skip",
+    "patience",
+    "replay",
+    "drought_frames",
+    "drought_cost",
+    *_FOR_THREE_LOGITS,
+}
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -33,10 +43,12 @@ class Config(BaseModel):
     recipe: Recipe = _setting("paper", "The preset to start from; `imitate` also brings in the teacher")
     seed: int = _setting(0, "Fixes the random weights, the training tracks and the search", ge=0, lt=2**63)
 
-    env: str = _setting(CAR_RACING, "A Gymnasium id, or `module:Id`")
-    env_kwargs: dict[str, JsonValue] = _setting({}, "Keyword arguments of `gymnasium.make`")
+    env: str = _setting(CAR_RACING, "A Gymnasium id, `module:Id`, or from Python a factory")
+    env_kwargs: dict[str, JsonValue] = _setting({}, "Keyword arguments of `gymnasium.make` or the factory")
     observation: str | None = _setting(None, "A key of a dict observation, or `render` for rendered frames")
+    rescale: bool = _setting(False, "Map the bounded numbers of a vector observation to ±1")
     max_steps: int = _setting(1000, "Frames in an episode, at most", ge=1, le=1_000_000)
+    keep_time_limit: bool = _setting(False, "The environment's own limit also ends a training episode")
     frame_skip: int = _setting(1, "Frames for which each action is held", ge=1, le=100)
 
     model: Literal["rcrc", "visual", "dense", "dense_esn"] = _setting(
@@ -96,12 +108,18 @@ class Config(BaseModel):
     validate_every: int = _setting(10, "Generations between validations", ge=1)
     validation_episodes: int = _setting(32, "Episodes in a validation", ge=1, le=10_000)
 
+    _stored_keys: frozenset[str] = frozenset()
+
     def __init__(self, /, **settings: Any) -> None:
         settings = {key: self._tidy(key, value) for key, value in settings.items()}
         try:
-            super().__init__(**_overlay(_preset(settings), settings))
+            super().__init__(**_preset(settings) | settings)
         except ValidationError as error:
             raise InputError(" ".join(map(_describe, error.errors()))) from None
+
+    def __eq__(self, other: object) -> bool:
+        """Where the settings came from plays no part."""
+        return isinstance(other, Config) and vars(self) == vars(other)
 
     @classmethod
     def from_yaml(cls, source: str | Path, /, **changes: Any) -> Self:
@@ -117,10 +135,19 @@ class Config(BaseModel):
     @classmethod
     def from_stored(cls, settings: dict[str, Any]) -> Self:
         """A setting that is newer than the stored ones takes its default, not what today's preset says."""
-        return cls(**cls().model_dump() | settings)
+        config = cls(**cls().model_dump() | settings)
+        config._stored_keys = frozenset(settings)
+        return config
 
     def replace(self, **changes: Any) -> Self:
-        return type(self)(**_overlay(self.model_dump(mode="json"), changes))
+        config = type(self)(**_overlay(self.model_dump(mode="json"), changes))
+        config._stored_keys = self._stored_keys.difference(changes)
+        return config
+
+    @property
+    def stored_keys(self) -> frozenset[str]:
+        """The settings whose values come from an agent's file or a run folder, which anyone may have made."""
+        return self._stored_keys
 
     @property
     def has_reservoir(self) -> bool:
@@ -149,6 +176,8 @@ class Config(BaseModel):
     def _tidy(cls, key: str, value: Any) -> Any:
         if key not in cls.model_fields:
             raise unknown_name("setting", key, cls.model_fields)
+        if key == "env" and callable(value):
+            return factory_name(register_factory(value))
         kind = cls.model_fields[key].annotation
         if isinstance(value, bool) and kind is not bool:
             raise InputError(f"{key} is not a yes-or-no setting, got {value!r}.")
@@ -181,20 +210,35 @@ class Config(BaseModel):
 
 
 def _preset(settings: dict[str, Any]) -> dict[str, Any]:
-    recipe = str(settings.get("recipe")).lower()
-    return read_settings(PARAMS / f"{recipe}.yaml") if recipe in get_args(Recipe) else {}
+    """The preset of the settings' recipe, as it applies to their environment."""
+    recipe, env = str(settings.get("recipe")).lower(), settings.get("env", CAR_RACING)
+    if recipe not in get_args(Recipe):
+        return {}
+    preset = read_settings(PARAMS / f"{recipe}.yaml")
+    if env == CAR_RACING:
+        options = settings.get("env_kwargs")
+        is_discrete = isinstance(options, dict) and not options.get("continuous", True)
+        return {key: value for key, value in preset.items() if not (is_discrete and key in _FOR_THREE_LOGITS)}
+    preset = {key: value for key, value in preset.items() if key not in _CAR_RACING_TUNING}
+    is_doom = isinstance(env, str) and re.match(DOOM_IDS, env.rpartition(":")[2])
+    for family in ("other", "doom") if is_doom else ("other",):
+        if (path := PARAMS / f"{recipe}.{family}.yaml").is_file():
+            preset |= read_settings(path)
+    return preset
 
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """A change of environment drops what the preset tuned for CarRacing, but not the user's own values."""
+    """A change of environment drops what the preset chose for the old one, but not the user's own values."""
     old, new = (str((base | part).get("recipe")).lower() for part in ({}, changes))
     if "recipe" in base and old != new:
         raise InputError(
             f"recipe {new!r} cannot go on top of the settings of {old!r}. Start from its preset."
         )
-    if base.get("env", CAR_RACING) == CAR_RACING != changes.get("env", CAR_RACING):
-        tuned = {key: value for key, value in _preset(base).items() if key in _CAR_RACING_TUNING}
-        base = {key: value for key, value in base.items() if (key, value) not in tuned.items()}
+    if "recipe" in base and changes.keys() & {"env", "env_kwargs"}:
+        defaults = {key: field.default for key, field in Config.model_fields.items()}
+        before, after = (defaults | _preset(base | part) for part in ({}, changes))
+        outdated = {key: value for key, value in before.items() if value != after[key]}
+        base = {key: value for key, value in base.items() if (key, value) not in outdated.items()}
     return base | changes
 
 

@@ -1,8 +1,8 @@
 """Scores on Gymnasium itself, on episodes that no training or selection has seen."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,15 @@ from scipy.special import stdtrit
 
 from rcrc_keras.agent_file import as_agent
 from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import GymnasiumArena, registered_limit
+from rcrc_keras.envs.arena import GymnasiumArena, interface_of
+from rcrc_keras.envs.interface import Interface
+from rcrc_keras.envs.making import check_trusted, own_limit
 from rcrc_keras.errors import InputError
+from rcrc_keras.factories import Factory
 from rcrc_keras.progress import progress_bar
 from rcrc_keras.provenance import versions
 from rcrc_keras.rollout import Episodes, check_fingerprint, play, readout_policy
-from rcrc_keras.seeds import held_out_seeds
+from rcrc_keras.seeds import held_out_seeds, stream
 from rcrc_keras.workers import Workers, open_workers, split
 
 if TYPE_CHECKING:
@@ -90,14 +93,18 @@ def evaluate(
     workers: int | Workers | None = None,
     scheduler: "str | Client | None" = None,
     progress: bool = True,
+    env: str | Factory | None = None,
+    env_kwargs: dict[str, Any] | None = None,
 ) -> Evaluation:
-    """Play the episodes of Gymnasium's seeds `seed` to `seed + episodes - 1`, each at its full length."""
-    if episodes > MAX_EPISODES:
-        raise InputError(f"episodes may be at most {MAX_EPISODES:,}, got {episodes:,}.")
-    seeds = held_out_seeds(seed, episodes)
+    """Play the episodes of Gymnasium's seeds `seed` to `seed + episodes - 1`, each at its full length.
+
+    `env` and `env_kwargs` take the place of the agent's own.
+    """
+    seeds = _test_seeds(seed, episodes)
     agent = as_agent(agent)
-    config = unmodified_settings(agent)
-    jobs = [(config, agent.fingerprint, agent.readout, seeds[batch]) for batch in split(episodes, BATCH_SIZE)]
+    config = unmodified_settings(agent, env, env_kwargs)
+    shared = (config, agent.interface, agent.fingerprint, agent.readout)
+    jobs = [(*shared, seeds[batch]) for batch in split(episodes, BATCH_SIZE)]
     batches, paths = [], []
     with (
         open_workers(workers, scheduler, useful=len(jobs)) as pool,
@@ -108,23 +115,69 @@ def evaluate(
             paths += batch_paths
             bar.update(len(batch.scores))
     played = Episodes.join(batches)
-    return Evaluation(seeds, played.scores, played.frames, agent.settings, paths)
+    settings = config.replace(max_steps=agent.settings.max_steps)
+    return Evaluation(seeds, played.scores, played.frames, settings, paths)
 
 
-def unmodified_settings(agent: "Agent") -> Config:
+def random_scores(
+    config: Config, episodes: int = 100, seed: int = 0, workers: int | Workers | None = None
+) -> np.ndarray:
+    """The scores of random actions, held for `frame_skip`, on the episodes that `evaluate` plays."""
+    seeds, config = _test_seeds(seed, episodes), _at_full_length(config)
+    interface_of(config)
+    jobs = [(config, seeds[batch]) for batch in split(episodes, BATCH_SIZE)]
+    with open_workers(workers, useful=len(jobs)) as pool:
+        return Episodes.join(pool.knowing(config.env).map(_play_at_random, jobs)).scores
+
+
+def unmodified_settings(
+    agent: "Agent", env: str | Factory | None = None, env_kwargs: dict[str, Any] | None = None
+) -> Config:
     """The agent's settings with the environment's own time limit, whatever training used."""
-    config = agent.settings
-    module, is_named, _ = config.env.partition(":")
-    if is_named and module not in sys.modules:
+    given = {key: value for key, value in (("env", env), ("env_kwargs", env_kwargs)) if value is not None}
+    # Restated, or a change of environment would bring in the preset's values for it.
+    kept = agent.settings.model_dump(exclude={"env", "env_kwargs"})
+    config = _at_full_length(agent.settings.replace(**kept, **given))
+    found, expected = interface_of(config), agent.interface
+    if (found.observation_shape, found.actions.logits) != (
+        expected.observation_shape,
+        expected.actions.logits,
+    ):
         raise InputError(
-            f"This agent's environment is in the module {module!r}, and an agent's file never imports code. "
-            f"If you trust that module, import it first, or pass --import {module} to the command."
+            f"The agent takes observations of shape {expected.observation_shape} and has "
+            f"{expected.actions.logits} logits, but {config.env} has {found.observation_shape} "
+            f"and {found.actions.logits}."
         )
-    return config.replace(max_steps=registered_limit(config) or config.max_steps)
+    return config
+
+
+def _at_full_length(config: Config) -> Config:
+    check_trusted(config)
+    return config.replace(max_steps=own_limit(config) or config.max_steps)
+
+
+def _test_seeds(first: int, episodes: int) -> np.ndarray:
+    if episodes > MAX_EPISODES:
+        raise InputError(f"episodes may be at most {MAX_EPISODES:,}, got {episodes:,}.")
+    return held_out_seeds(first, episodes)
+
+
+def _play_at_random(config: Config, seeds: Sequence[int]) -> Episodes:
+    with closing(GymnasiumArena(config, seeds)) as arena:
+        # Copies, in case the environments share one space; and not the episode's own stream of numbers.
+        spaces = [deepcopy(env.action_space) for env in arena.envs]
+        for space, seed in zip(spaces, seeds, strict=True):
+            space.seed(int(stream(seed, "random policy").integers(2**31)))
+        logits_for = arena.interface.actions.logits_for
+        return play(arena, lambda active: logits_for(np.array([spaces[i].sample() for i in active])), config)
 
 
 def _play_on_gymnasium(
-    config: Config, fingerprint: Sequence[float], readout: np.ndarray, seeds: Sequence[int]
+    config: Config,
+    interface: Interface,
+    fingerprint: Sequence[float],
+    readout: np.ndarray,
+    seeds: Sequence[int],
 ) -> tuple[Episodes, list[np.ndarray]]:
     paths: list[list[tuple[float, float]]] = [[] for _ in seeds]
 
@@ -132,7 +185,7 @@ def _play_on_gymnasium(
         for i in active if config.is_car_racing else ():
             paths[i].append(tuple(arena.envs[i].get_wrapper_attr("car").hull.position))
 
-    with closing(GymnasiumArena(config, seeds)) as arena:
+    with closing(GymnasiumArena(config, seeds, interface=interface)) as arena:
         check_fingerprint(config, arena.interface, fingerprint)
         played = play(arena, readout_policy(arena, config, readout), config, on_frame=follow_cars)
     return played, [np.array(path[::PATH_STRIDE], np.float32) for path in paths]

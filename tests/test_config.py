@@ -157,6 +157,16 @@ def test_a_change_of_environment_keeps_the_users_own_values(tmp_path):
     assert rc.Config.from_yaml(path).replace(env="CartPole-v1") == config
 
 
+def test_each_environment_gets_its_own_tuning_by_any_route():
+    names = ["CarRacing-v3", "CartPole-v1", "VizdoomBasic-v1"]
+    car, pole, doom = configs = [rc.Config(recipe="evolve", env=name) for name in names]
+    assert (car.keep_time_limit, pole.keep_time_limit, pole.observation) == (False, True, None)
+    assert (doom.keep_time_limit, doom.observation) == (True, "screen")
+    for name, config in zip(names, configs, strict=True):
+        assert rc.Config.from_yaml("evolve", env=name) == config
+        assert [other.replace(env=name) for other in configs] == [config] * 3
+
+
 def test_an_empty_file_does_not_start_the_papers_run(tmp_path):
     (tmp_path / "empty.yaml").write_text("# nothing\n")
     with pytest.raises(rc.InputError, match="holds no settings"):

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import gymnasium as gym
 import numpy as np
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.car_racing.simulator import Simulator
-from rcrc_keras.envs.interface import CAR_ACTIONS, CAR_INTERFACE, Interface
+from rcrc_keras.envs.interface import CAR_ACTIONS, CAR_INTERFACE, Interface, select_observation
+from rcrc_keras.envs.making import check_draws, check_travels, check_trusted, extra_for, make_env
+from rcrc_keras.envs.spares import SPARES
 from rcrc_keras.errors import InputError
 
 
@@ -53,74 +55,68 @@ class SimulatorArena:
 
 
 class GymnasiumArena:
-    def __init__(self, config: Config, seeds: Sequence[int], render: bool = False) -> None:
+    """`interface` is that of a saved agent. Without it, the environment's spaces decide."""
+
+    def __init__(
+        self, config: Config, seeds: Sequence[int], render: bool = False, interface: Interface | None = None
+    ) -> None:
         self._config = config
-        self.envs = [make_env(config, render) for _ in seeds]
-        self.interface = _interface(self.envs[0], config)
-        self._latest = [env.reset(seed=int(seed))[0] for env, seed in zip(self.envs, seeds, strict=True)]
+        # Only Doom and Atari are slow to start, and only they are known to forget their earlier episodes.
+        self._is_reusable = bool(extra_for(config.env)) and not render
+        self._kind = config.model_dump_json()
+        self.envs: list[gym.Env] = []
+        try:
+            for _ in seeds:
+                self.envs.append((self._is_reusable and SPARES.take(self._kind)) or make_env(config, render))
+            if len({id(env.unwrapped) for env in self.envs}) < len(seeds):
+                raise InputError(f"{config.env} must make a new environment each time that it is called.")
+            self.interface = interface or _interface(self.envs[0], config)
+            self._latest = [env.reset(seed=int(seed))[0] for env, seed in zip(self.envs, seeds, strict=True)]
+        except BaseException:
+            self._is_reusable = False
+            self.close()
+            raise
 
     def __len__(self) -> int:
         return len(self.envs)
 
     def observe(self, active: np.ndarray) -> np.ndarray:
-        raw = [select_observation(self._latest[i], self._config) for i in active]
+        raw = [self.interface.read(self._latest[i], self._config) for i in active]
         return self.interface.prepare(np.stack(raw), self._config)
 
     def step(self, active: np.ndarray, actions: np.ndarray) -> Step:
         step = Step(np.empty(len(active)), np.empty(len(active), bool), np.empty(len(active), bool))
         actions = actions.astype(self.envs[0].action_space.dtype)
+        # An environment that fails in a step, perhaps because its engine has died, must not be kept.
+        is_reusable, self._is_reusable = self._is_reusable, False
         for row, i in enumerate(active):
             self._latest[i], reward, terminated, truncated, info = self.envs[i].step(actions[row][()])
             step.rewards[row], step.over[row] = reward, terminated or truncated
             step.terminal[row] = terminated and not info.get("lap_finished")
+        self._is_reusable = is_reusable
         if not np.isfinite(step.rewards).all():
             raise InputError(f"{self._config.env} gave a reward that is NaN or infinite.")
         return step
 
     def close(self) -> None:
-        for env in self.envs:
-            env.close()
+        envs, self.envs = self.envs, []
+        if self._is_reusable:
+            SPARES.keep(self._kind, envs)
+        else:
+            for env in envs:
+                env.close()
 
 
 def training_arena(config: Config, seeds: Sequence[int]) -> Arena:
     return (SimulatorArena if config.uses_simulator else GymnasiumArena)(config, seeds)
 
 
-def select_observation(observation: Any, config: Config) -> Any:
-    return observation if config.observation in (None, "render") else observation[config.observation]
-
-
-def make_env(config: Config, render: bool = False) -> gym.Env:
-    options: dict[str, Any] = {"max_episode_steps": config.max_steps, **config.env_kwargs}
-    if render or config.observation == "render":
-        options["render_mode"] = "rgb_array"
-    env = _make(config.env, options)
-    return gym.wrappers.AddRenderObservation(env) if config.observation == "render" else env
-
-
-def registered_limit(config: Config) -> int | None:
-    """The environment's own limit on the frames of an episode."""
-    with closing(_make(config.env, config.env_kwargs)) as env:
-        return env.spec.max_episode_steps if env.spec else None
-
-
-def check_draws(config: Config) -> None:
-    with closing(_make(config.env, config.env_kwargs)) as env:
-        if "rgb_array" not in env.metadata.get("render_modes", ()):
-            raise InputError(f"{config.env} cannot draw pictures: it has no render mode 'rgb_array'.")
-
-
-def _make(name: str, options: dict[str, Any]) -> gym.Env:
-    try:
-        return gym.make(name, **options)
-    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot make the environment {name!r}: {error}") from None
-
-
 def interface_of(config: Config) -> Interface:
     """Also the check, before any training, that the environment exists and is supported."""
     if config.uses_simulator:
         return CAR_INTERFACE
+    check_trusted(config)
+    check_travels(config)
     if config.observation == "render":
         check_draws(config)
     with closing(make_env(config)) as env:
@@ -134,7 +130,7 @@ def _interface(env: gym.Env, config: Config) -> Interface:
         raise InputError(
             f"observation {config.observation!r} is no key of {env.observation_space}."
         ) from None
-    interface = Interface.of(observations, env.action_space)
+    interface = Interface.of(observations, env.action_space, config.rescale)
     if config.is_car_racing and isinstance(env.action_space, gym.spaces.Box):
         return interface.model_copy(update={"actions": CAR_ACTIONS})
     return interface

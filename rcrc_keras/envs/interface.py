@@ -1,5 +1,6 @@
 """What an agent must know of an environment: the shape of what it sees and how logits become actions."""
 
+import math
 from typing import Any, Self
 
 import gymnasium as gym
@@ -8,10 +9,13 @@ from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.frames import blank_score, resize
+from rcrc_keras.envs.vectors import Part, choices_of, leaves, one_hot
 from rcrc_keras.errors import InputError
 
 MAX_VECTOR = 4096
+MAX_CHANNELS = 16
 MAX_LOGITS = 256
+LARGEST_BOUND = 1e6  # environments write larger ones to mean that there is none
 FULLEST = 0.96  # the share of its range that stands for a full action, which tanh never reaches
 
 
@@ -63,14 +67,7 @@ class ChoiceActions(_Frozen):
         return ops.reshape(ops.stack(choices, axis=1), (-1, *self.shape))
 
     def logits_for(self, actions: np.ndarray) -> np.ndarray:
-        """1 for each choice that was made, and 0 for the others."""
-        choices = (_as_rows(actions, self.shape) - self.starts).T
-        marks = np.hstack(
-            [made[:, None] == np.arange(n) for made, n in zip(choices, self.counts, strict=True)]
-        )
-        if marks.sum() != choices.size:
-            raise InputError("an action is not one of the environment's choices.")
-        return marks.astype(float)
+        return one_hot(_as_rows(actions, self.shape), self.counts, self.starts, "action")
 
 
 def _as_rows(actions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -87,33 +84,35 @@ class Interface(_Frozen):
     observation_shape: tuple[PositiveInt, ...]
     white: float | None  # the value of a white pixel; None when observations are not pictures
     actions: BoxActions | ChoiceActions
+    channels_first: bool = False  # also for a stack of pictures
+    parts: tuple[Part, ...] = ()  # when an observation is not a single array
+    bounds: tuple[tuple[float, float], ...] = ()  # for each number of a vector, what is mapped to −1 and 1
 
     @classmethod
-    def of(cls, observations: gym.Space, actions: gym.Space) -> Self:
-        if not isinstance(observations, gym.spaces.Box):
-            hint = " Name one key in the setting `observation`." if hasattr(observations, "keys") else ""
-            raise InputError(f"Observations must be a Box, got {observations}.{hint}")
-        shape, white = observations.shape, float(observations.high.max())
-        is_picture = len(shape) in (2, 3) and min(shape[:2]) >= 8 and int(np.prod(shape[2:])) <= 4
-        is_picture = is_picture and observations.low.min() == 0 and white in (1, 255)
-        if not is_picture and np.prod(shape) > MAX_VECTOR:
-            raise InputError(
-                f"Observations must be pictures (height × width × channels, from 0 to 1 or 255) "
-                f"or at most {MAX_VECTOR} numbers, got {observations}."
-            )
-        return cls(observation_shape=shape, white=white if is_picture else None, actions=_actions_of(actions))
+    def of(cls, observations: gym.Space, actions: gym.Space, rescale: bool = False) -> Self:
+        seen = _picture_of(observations) or _vector_of(observations, rescale)
+        return cls(**seen, actions=_actions_of(actions))
 
     def input_shape(self, config: Config) -> tuple[int, ...]:
+        size = math.prod(self.observation_shape)
         if self.white is None:
-            return (int(np.prod(self.observation_shape)),)
-        return (config.image_size, config.image_size, int(np.prod(self.observation_shape[2:])))
+            return (size,)
+        height, width = self.observation_shape[self.channels_first :][:2]
+        return (config.image_size, config.image_size, size // (height * width))
 
     def readout_shape(self, config: Config) -> tuple[int, int]:
         visual = self.input_shape(config)[0] if self.white is None else config.extractors * config.features
         return visual + config.extractors * config.reservoir * config.has_reservoir + 1, self.actions.logits
 
+    def read(self, observation: Any, config: Config) -> np.ndarray:
+        """What the agent looks at in one observation, as an array."""
+        chosen = select_observation(observation, config)
+        return (
+            np.concatenate([part.read(chosen) for part in self.parts]) if self.parts else np.asarray(chosen)
+        )
+
     def prepare(self, observations: np.ndarray, config: Config) -> np.ndarray:
-        """A batch of raw observations as the extractor takes it: small uint8 pictures or float32 vectors."""
+        """A batch of what `read` gives, as the extractor takes it: uint8 pictures or float32 vectors."""
         if observations.shape[1:] != self.observation_shape:
             raise InputError(
                 f"Expected an observation of shape {self.observation_shape}, got {observations.shape[1:]}."
@@ -121,7 +120,13 @@ class Interface(_Frozen):
         if not np.isfinite(observations).all():
             raise InputError("An observation holds NaN or infinity.")
         if self.white is None:
-            return observations.reshape(len(observations), -1).astype(np.float32)
+            vectors = observations.reshape(len(observations), -1)
+            if self.bounds:
+                low, high = np.array(self.bounds).T
+                vectors = (vectors - (high + low) / 2) / ((high - low) / 2)
+            return vectors.astype(np.float32)
+        if self.channels_first:
+            observations = np.moveaxis(observations, 1, 3)
         frames = self._to_bytes(observations, self.white).reshape(*observations.shape[:3], -1)
         return resize(blank_score(frames) if config.is_car_racing else frames, config.image_size)
 
@@ -138,16 +143,60 @@ class Interface(_Frozen):
 CAR_INTERFACE = Interface(observation_shape=(96, 96, 3), white=255, actions=CAR_ACTIONS)
 
 
+def select_observation(observation: Any, config: Config) -> Any:
+    return observation if config.observation in (None, "render") else observation[config.observation]
+
+
+def _picture_of(space: gym.Space) -> dict[str, Any] | None:
+    if not isinstance(space, gym.spaces.Box) or not 2 <= len(space.shape) <= 4:
+        return None
+    shape, size, white = space.shape, math.prod(space.shape), float(space.high.max())
+    if space.low.min() != 0 or white not in (1, 255):
+        return None
+    first = len(shape) == 4 or (len(shape) == 3 and shape[0] < shape[2])
+    height, width = shape[first:][:2]
+    # A small grid with many planes is a board rather than a picture, and is read as a vector.
+    if min(height, width) < 8 or size // (height * width) > (MAX_CHANNELS if size > MAX_VECTOR else 4):
+        return None
+    return {"observation_shape": shape, "white": white, "channels_first": first}
+
+
+def _vector_of(space: gym.Space, rescale: bool) -> dict[str, Any]:
+    found = list(leaves(space))
+    if pictures := [part.path for part, leaf in found if _picture_of(leaf)]:
+        raise InputError(
+            f"A picture cannot be combined with other observations, and {pictures[0][0]!r} holds one. "
+            "Name one key of a dict in the setting `observation`, or wrap the environment in a factory."
+        )
+    size = sum(gym.spaces.flatdim(leaf) for _, leaf in found)
+    if not 0 < size <= MAX_VECTOR:
+        raise InputError(
+            f"Observations must be pictures (from 0 to 1 or 255, with up to {MAX_CHANNELS} channels) "
+            f"or at most {MAX_VECTOR} numbers, got {space}."
+        )
+    bounds = [pair for _, leaf in found for pair in _bounds_of(leaf)] if rescale else []
+    if isinstance(space, gym.spaces.Box):
+        return {"observation_shape": space.shape, "white": None, "bounds": bounds}
+    return {"observation_shape": (size,), "white": None, "bounds": bounds, "parts": [p for p, _ in found]}
+
+
+def _bounds_of(space: gym.Space) -> list[tuple[float, float]]:
+    """(−1, 1) leaves a number as it is."""
+    if not isinstance(space, gym.spaces.Box):
+        return [(-1, 1)] * gym.spaces.flatdim(space)
+    pairs = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
+    return [(low, high) if -LARGEST_BOUND < low < high < LARGEST_BOUND else (-1, 1) for low, high in pairs]
+
+
 def _actions_of(space: gym.Space) -> BoxActions | ChoiceActions:
     actions: BoxActions | ChoiceActions
-    if isinstance(space, gym.spaces.Discrete):
-        actions = ChoiceActions(shape=(), counts=(int(space.n),), starts=(int(space.start),))
-    elif isinstance(space, gym.spaces.MultiDiscrete):
-        counts, starts = tuple(space.nvec.ravel().tolist()), tuple(space.start.ravel().tolist())
-        actions = ChoiceActions(shape=space.shape, counts=counts, starts=starts)
+    if isinstance(space, gym.spaces.MultiBinary):
+        space = gym.spaces.MultiDiscrete(np.full(space.shape, 2))
+    if choices := choices_of(space):
+        actions = ChoiceActions(shape=space.shape or (), **choices)
     elif isinstance(space, gym.spaces.Box) and space.dtype.kind == "f":  # type: ignore[union-attr]
         low, high = space.low.ravel(), space.high.ravel()
-        bottom, top = np.where(np.isfinite(low) & np.isfinite(high), [low, high], 0).astype(float)
+        bottom, top = np.where((low > -LARGEST_BOUND) & (high < LARGEST_BOUND), [low, high], 0).astype(float)
         actions = BoxActions(
             shape=space.shape,
             low=tuple(low.tolist()),
@@ -156,7 +205,9 @@ def _actions_of(space: gym.Space) -> BoxActions | ChoiceActions:
             spread=((top - bottom) / 2).tolist(),
         )
     else:
-        raise InputError(f"Actions must be a Box of floats, Discrete or MultiDiscrete, got {space}.")
+        raise InputError(
+            f"Actions must be a Box of floats, Discrete, MultiDiscrete or MultiBinary, got {space}."
+        )
     if actions.logits > MAX_LOGITS:
         raise InputError(f"At most {MAX_LOGITS} actions are supported, got {actions.logits}.")
     return actions

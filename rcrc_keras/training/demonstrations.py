@@ -8,7 +8,7 @@ import numpy as np
 
 from rcrc_keras.agent import Agent
 from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import interface_of, select_observation
+from rcrc_keras.envs.arena import interface_of
 from rcrc_keras.envs.interface import Interface
 from rcrc_keras.errors import InputError
 from rcrc_keras.rollout import extractor_for, fingerprint
@@ -54,6 +54,6 @@ def _add_batch(
     lengths = np.array([len(logits) for _, logits in batch])
     for frame in range(0, lengths.max(), config.frame_skip):
         active = np.flatnonzero(lengths > frame)
-        raw = np.stack([select_observation(batch[i][0][frame], config) for i in active])
+        raw = np.stack([interface.read(batch[i][0][frame], config) for i in active])
         features, states[active] = extractor(interface.prepare(raw, config), states[active])
         tally.add(features, np.stack([batch[i][1][frame] for i in active]))

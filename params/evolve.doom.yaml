@@ -1,0 +1,3 @@
+# What `evolve` changes for ViZDoom, on top of evolve.other.yaml.
+observation: screen
+env_kwargs: {frame_skip: 4, screen_resolution: RES_160X120}

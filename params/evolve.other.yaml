@@ -1,0 +1,7 @@
+# What `evolve` changes for any env but CarRacing. docs/environments.md explains each line.
+keep_time_limit: true
+rescale: true
+episodes: 16
+batch_size: 16
+validate_every: 10
+validation_episodes: 32
