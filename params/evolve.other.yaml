@@ -1,6 +1,8 @@
 # What `evolve` changes for any env but CarRacing. docs/environments.md explains each line.
 keep_time_limit: true
 rescale: true
+discount: 0.99
+damping: 0.03
 episodes: 16
 batch_size: 16
 validate_every: 10

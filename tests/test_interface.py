@@ -68,7 +68,7 @@ def test_an_observation_outside_its_choices_is_named():
     ],
 )
 def test_each_plane_of_a_stack_becomes_a_channel(shape, planes):
-    space, config = Box(0, 255, shape, np.uint8, seed=0), tiny(image_size=48)
+    space, config = Box(0, 255, shape, np.uint8, seed=0), tiny(**CARTPOLE, image_size=48)
     interface, picture = Interface.of(space, Discrete(2)), space.sample()
     prepared = interface.prepare(picture[None], config)[0]
     assert prepared.shape == interface.input_shape(config)
