@@ -1,5 +1,5 @@
 # rcrc sweep params/sweep-example.yaml --out outputs/runs/sweep
-# Two variants at two noise levels on three seeds: 12 short runs. docs/sweeps.md explains the format.
+# Two variants at two step sizes on three seeds: 12 short runs. docs/sweeps.md explains the format.
 recipe: evolve
 env: CartPole-v1
 reservoir: 32
@@ -11,7 +11,7 @@ validation_episodes: 4
 
 seeds: [0, 1, 2]
 grid:
-  sigma: [0.03, 0.3]
+  step_size: [0.1, 1]
 variants:
   reservoir: {model: dense_esn}
   no reservoir: {model: dense}

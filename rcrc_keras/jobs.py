@@ -77,7 +77,11 @@ def _use_one_thread() -> None:
 
 @cache
 def _installation() -> dict[str, str]:
-    return versions() | {"rcrc-keras": __version__, "python": ".".join(platform.python_version_tuple()[:2])}
+    return versions() | {
+        "rcrc-keras": __version__,
+        "python": ".".join(platform.python_version_tuple()[:2]),
+        "KERAS_BACKEND": os.environ.get("KERAS_BACKEND", "tensorflow"),
+    }
 
 
 def _check_installation(expected: dict[str, str]) -> None:
@@ -90,7 +94,7 @@ def _check_installation(expected: dict[str, str]) -> None:
     if differences:
         raise InputError(
             f"The worker {get_worker().address} has {', '.join(differences)}. "
-            "Install the same versions there as here, and restart it."
+            "Give it the same as this process has, and restart it."
         )
 
 

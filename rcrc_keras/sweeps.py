@@ -13,7 +13,7 @@ import pandas as pd
 from rcrc_keras.envs.arena import interface_of
 from rcrc_keras.envs.interface import Interface
 from rcrc_keras.errors import InputError
-from rcrc_keras.files import PARTIAL_PREFIX, replacing
+from rcrc_keras.files import replacing
 from rcrc_keras.intervals import interval95
 from rcrc_keras.plots.sweep import curves_with_bands
 from rcrc_keras.progress import progress_bar
@@ -113,7 +113,7 @@ def _check_folder(out: Path) -> None:
         return
     if not out.is_dir():
         raise InputError(f"{out} is a file, not a folder.")
-    names = sorted(path.name for path in out.iterdir() if path.name != PARTIAL_PREFIX + MARKER)
+    names = sorted(path.name for path in out.iterdir() if not path.name.startswith("."))
     if names and MARKER not in names:
         raise InputError(f"{out} holds other files ({', '.join(names[:3])}). Choose an empty folder.")
     try:

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import partial
@@ -201,15 +201,23 @@ def check_worker_count(workers: int | Workers | None) -> None:
 
 
 def _connect(address: str) -> distributed.Client:
-    waiting = f"Waiting for up to {CONNECT_SECONDS} s for a Dask scheduler at {address}."
-    notice = threading.Timer(QUIET_SECONDS, _tell, [waiting])
-    notice.start()
+    """In a thread, because Dask's timeout misses a port that accepts and then says nothing, as HTTP does."""
+    connecting: Future[distributed.Client] = Future()
+
+    def connect() -> None:
+        try:
+            connecting.set_result(distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:  # whatever else listens there decides the kind
+            connecting.set_exception(error)
+
+    threading.Thread(target=connect, daemon=True).start()
+    if not wait([connecting], QUIET_SECONDS).done:
+        _tell(f"Waiting for up to {CONNECT_SECONDS} s for a Dask scheduler at {address}.")
     try:
-        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    finally:
-        notice.cancel()
+        return connecting.result(CONNECT_SECONDS)
+    except Exception as error:
+        cause = str(error) or "Check that this is its own port, and not its dashboard's."
+        raise InputError(f"No Dask scheduler answers at {address}. {cause}") from None
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Real processes: started, interrupted and killed."""
 
 import os
+import pickle
 import signal
 import subprocess
 from contextlib import suppress
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from rcrc_kit import CARTPOLE, COMMAND, assert_same_run, quick, run_python, tiny, wait_until
 
 import rcrc_keras as rc
+from rcrc_keras.jobs import pack
 from rcrc_keras.workers import split
 
 UNGUARDED_SCRIPT = """
@@ -43,6 +45,20 @@ def test_batches_cover_every_episode_once(count, batch_size):
     batches = split(count, batch_size)
     assert np.concatenate(batches).tolist() == list(range(count))
     assert all(1 <= len(batch) <= batch_size for batch in batches)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("precision", "share"), [(np.float64, 0.52), (np.float32, 0.27)])
+def test_a_gram_matrix_travels_as_one_triangle_and_loses_no_bit(order, precision, share):
+    x = np.random.default_rng(0).normal(size=(30, 100)).astype(precision)
+    gram = np.array(x.T @ x, np.float64, order=order)
+    lopsided = gram.copy(order)
+    lopsided[0, 1] = np.nextafter(gram[0, 1], np.inf)
+    for matrix in (gram, lopsided, gram[:, :3]):
+        arrived = pickle.loads(pack(matrix))
+        assert arrived.tobytes() == matrix.tobytes()
+    assert pickle.loads(pack(gram)).strides == gram.strides
+    assert len(pack(gram)) < share * gram.nbytes
 
 
 @pytest.mark.parametrize("count", [0, 100_000])

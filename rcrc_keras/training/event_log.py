@@ -38,7 +38,8 @@ class EventLog:
     def catch_up(self, history: Iterable[Mapping[Any, float]]) -> None:
         """Appends where it can, because a running TensorBoard keeps its place in the file."""
         whole = b"".join(map(_record, history))
-        written = self._path.read_bytes() if self._path.exists() else b""
+        is_plain = self._path.is_file() and not self._path.is_symlink()
+        written = self._path.read_bytes() if is_plain and self._path.stat().st_size <= len(whole) else b""
         if not (written and whole.startswith(written)):
             self._path.unlink(missing_ok=True)
             written = b""
