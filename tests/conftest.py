@@ -14,3 +14,13 @@ def pool():
     """Two workers for the whole session, because each takes seconds to import TensorFlow."""
     with open_workers(2) as workers:
         yield workers
+
+
+@pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup`, one process starts the pool, and one builds each file's fixtures."""
+    for item in items:
+        if "pool" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("pool"))
+        elif not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
