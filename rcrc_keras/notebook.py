@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any, NoReturn
 
 from IPython import get_ipython
+from IPython.core.pylabtools import print_figure
 from pydantic.fields import FieldInfo
 
 from rcrc_keras.errors import InputError
@@ -58,6 +59,7 @@ def start(extra: Mapping[str, FieldInfo] | None = None) -> dict[str, Any]:
     folder.mkdir(parents=True, exist_ok=True)
     write_record(folder, record)
     _current = _Experiment(folder.resolve(), record, monotonic())
+    _show_figures()
     return {name: value for name, value in values.items() if name not in declared}
 
 
@@ -72,6 +74,12 @@ def skip(reason: str) -> NoReturn:
     print(f"Skipped: {reason}")
     warnings.filterwarnings("ignore", "To exit")  # IPython's advice on meeting SystemExit
     raise SystemExit(0)
+
+
+def _show_figures() -> None:
+    """Our figures bypass pyplot, so a kernel would print their size rather than draw them."""
+    png = get_ipython().display_formatter.formatters["image/png"]
+    png.for_type_by_name("matplotlib.figure", "Figure", print_figure)
 
 
 def _end(status: str, reason: str = "") -> None:

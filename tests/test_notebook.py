@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from IPython.core.formatters import DisplayFormatter
 from notebook_kit import PARAMETERS, write_notebook
 
 from rcrc_keras import notebook
@@ -27,7 +28,8 @@ def kernel(tmp_path, monkeypatch):
             variables["In"].append(source)
             exec(source, variables)
 
-        monkeypatch.setattr(notebook, "get_ipython", lambda: SimpleNamespace(user_ns=variables))
+        shell = SimpleNamespace(user_ns=variables, display_formatter=DisplayFormatter())
+        monkeypatch.setattr(notebook, "get_ipython", lambda: shell)
         monkeypatch.setattr(notebook, "_drafts", set())
         run(PARAMETERS)
         if injected:

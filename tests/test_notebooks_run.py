@@ -5,7 +5,7 @@ import pytest
 
 from rcrc_keras import files
 from rcrc_keras.experiment_record import read_record
-from rcrc_keras.reproduce import SIZES, _plan, experiment_names, reproduce
+from rcrc_keras.reproduce import EXECUTED, SIZES, _plan, experiment_names, reproduce
 
 each_notebook = pytest.mark.parametrize("name", experiment_names())
 
@@ -31,8 +31,17 @@ def test_parameter_file_suits_its_notebook(name, size, tmp_path):
     assert [job.name for job in _plan([name], size, tmp_path, {})] == [name]
 
 
-@each_notebook
+# A group each, so that they fill whichever test process is free.
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in experiment_names()]
+)
 def test_notebook_completes_at_its_tiny_size(name, tmp_path):
     reproduce([name], size="tiny", out=tmp_path)
     record = read_record(tmp_path / "tiny" / name)
     assert record.status == "complete", record.reason
+
+    cells = nbformat.read(tmp_path / "tiny" / name / EXECUTED, as_version=4).cells
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    for shown in (output.data for output in outputs if "data" in output):
+        assert "image/png" in shown or not shown.get("text/plain", "").startswith("<Figure")
