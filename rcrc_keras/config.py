@@ -15,6 +15,7 @@ CAR_RACING = "CarRacing-v3"
 DOOM_IDS = r"Vizdoom"
 MAX_EPISODES_A_GENERATION = 100_000
 MAX_FEATURES = 8192
+MAX_ACTIVATIONS = 1_000_000_000  # 4 GB
 Recipe = Literal["paper", "evolve", "imitate"]
 PRESETS = (*get_args(Recipe), "paper-small-kernels")
 _FOR_THREE_LOGITS = {"initial_logits", "noise_shape"}
@@ -198,6 +199,10 @@ class Config(BaseModel):
             raise ValueError("filters, kernels and strides need one entry for each convolution")
         if self.has_convolutions and min(self.map_sizes()) < 1:
             raise ValueError(f"kernels {list(self.kernels)} do not fit the picture with padding 'valid'")
+        if self.has_convolutions:
+            widest = max(side**2 * n for side, n in zip(self.map_sizes()[1:], self.filters, strict=True))
+            if self.batch_size * widest > MAX_ACTIVATIONS:
+                raise ValueError(f"batch_size × a convolution's outputs may be at most {MAX_ACTIVATIONS:,}")
         if self.extractors * (self.features + self.reservoir * self.has_reservoir) > MAX_FEATURES:
             raise ValueError(f"extractors × (features + reservoir) may be at most {MAX_FEATURES:,}")
         if self.population * self.episodes > MAX_EPISODES_A_GENERATION:

@@ -16,6 +16,7 @@ from test_training import InOrder
 
 import rcrc_keras as rc
 from rcrc_keras.experiment_record import check_folder, read_record
+from rcrc_keras.experiments import driving
 
 FIXTURES = Path(__file__).parent / "fixtures"
 WEIGHTS = "model.weights.h5"
@@ -252,3 +253,26 @@ def test_a_damaged_manifest_is_named(folder, change):
 def test_a_history_that_a_spreadsheet_saved_with_semicolons_is_named(folder):
     rc.Run(folder).history.to_csv(folder / "history.csv", sep=";", index=False)
     assert_refused("history.csv is damaged. Delete it", resume, folder)
+
+
+@pytest.mark.parametrize(
+    ("search", "name"),
+    [
+        ("components", "chosen"),
+        ("components", "search.basis"),
+        ("components", "search.cma.strategy.tell"),
+        ("gradient", "search.critic"),
+        ("gradient", "search.updates"),
+        ("imitate", "search.teacher"),
+    ],
+)
+def test_a_checkpoints_arrays_must_fit_its_run(tmp_path, search, name):
+    folder = shutil.copytree(FIXTURES / f"run-format-1-{search}", tmp_path / "run")
+    rewrite(folder / "checkpoint.npz", f"{name}.npy", lambda _: npy(np.ones((7, 4))))
+    assert_refused("does not fit its run", resume, folder)
+
+
+def test_a_damaged_test_record_is_made_again(tmp_path):
+    run = rc.Run(shutil.copytree(FIXTURES / "run-format-1-components", tmp_path / "run"))
+    os.truncate(run.folder / "test.json", 50)
+    assert driving.tested(run, 2, InOrder())["scores"] == [14, 15]

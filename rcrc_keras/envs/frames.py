@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
+from rcrc_keras.envs.compiling import cached_njit
 from rcrc_keras.errors import InputError
 
 CAR_RACING_SHAPE = (96, 96, 3)
@@ -64,7 +64,7 @@ def _taps(old: int, new: int, channels: int) -> tuple[np.ndarray, np.ndarray]:
     return indices.reshape(weights.shape).astype(np.uint32), weights.astype(np.float64)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached_njit(nogil=True, error_model="numpy")
 def _average_areas(
     frames: np.ndarray,
     rows: np.ndarray,
@@ -97,7 +97,7 @@ _PAIR = np.dtype([("head", "u4"), ("tail", "u2")])
 _PAIR_AND_SPARE = np.dtype([("head", "u4"), ("tail", "u2"), ("spare", "u1", 3)])
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def _shrink_96_to_64(frames: np.ndarray, out: np.ndarray) -> None:
     """The result of `_average_areas` for the size that training uses, in loops that vectorise."""
     old, new = frames.reshape(-1, _ROW_BYTES), out.reshape(-1, 64 * 3).view(_PAIR)

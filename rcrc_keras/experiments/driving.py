@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rcrc_keras.evaluation import evaluate
-from rcrc_keras.files import replacing
+from rcrc_keras.files import checked_file, replacing
 from rcrc_keras.runs import Run
 from rcrc_keras.workers import Workers
 
@@ -30,8 +31,8 @@ def run_folder(out: str | Path, name: str) -> Path:
 def tested(run: Run, episodes: int, workers: int | Workers | None = None) -> Test:
     """The Gymnasium evaluation of the run's agent. It is kept in the run folder, since it takes minutes."""
     path, chosen = run.folder / TEST_RECORD, run.manifest["chosen"]
-    if path.exists():
-        test = json.loads(path.read_bytes())
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # a damaged record is made again
+        test = json.loads(checked_file(path).read_bytes())
         if test["chosen"] == chosen and test["episodes"] == episodes:
             return test
     result = evaluate(run.agent, episodes, workers=workers)

@@ -96,15 +96,6 @@ class Network:
             dense.set_weights([layer.kernel, layer.bias])
         return keras.Model(inputs, x)
 
-    @classmethod
-    def from_keras(cls, model: Any) -> "Network":
-        layers = [
-            Dense(layer.kernel.numpy(), layer.bias.numpy(), layer.get_config()["activation"])
-            for layer in model.layers
-            if layer.weights
-        ]
-        return cls(layers, standardise=not model.layers[1].weights)
-
     def __getstate__(self) -> dict[str, Any]:
         """scikit-learn copies estimators between processes; the Keras model is rebuilt there."""
         return {"layers": self.layers, "standardise": self.standardise}

@@ -12,7 +12,7 @@ from rcrc_keras.agent_file import RUN_AGENT
 from rcrc_keras.config import Config
 from rcrc_keras.envs.arena import interface_of
 from rcrc_keras.envs.interface import Interface
-from rcrc_keras.errors import InputError
+from rcrc_keras.errors import InputError, first_line
 from rcrc_keras.progress import progress_bar
 from rcrc_keras.rollout import Episodes, check_fingerprint, fingerprint, score_readouts
 from rcrc_keras.runs import CHECKPOINT, Checkpoint, Run
@@ -85,12 +85,23 @@ def _resume(run: Run, search: Search) -> Checkpoint | None:
     checkpoint = run.read_checkpoint()
     if checkpoint:
         try:
-            search.restore(within("search", checkpoint.arrays))
-        except KeyError as error:
+            _restore(search, checkpoint)
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(
-                f"{run.folder / CHECKPOINT} lacks {error}, so the run cannot be resumed."
+                f"{run.folder / CHECKPOINT} does not fit its run ({first_line(error)}), so it cannot be used."
             ) from None
     return checkpoint
+
+
+def _restore(search: Search, checkpoint: Checkpoint) -> None:
+    blank, stored = search.state(), within("search", checkpoint.arrays)
+    for key in blank.keys() & stored.keys():
+        if blank[key].size > 1 and (stored[key].shape != blank[key].shape or np.isnan(stored[key]).any()):
+            raise ValueError(f"{key} has a wrong shape or holds NaN")
+    search.restore(stored)
+    readout = search.readout()
+    if {readout.shape, checkpoint.arrays.get("chosen", readout).shape} != {search.shape}:
+        raise ValueError("a readout has a wrong shape")
 
 
 class _Training:
