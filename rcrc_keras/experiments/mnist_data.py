@@ -23,7 +23,7 @@ class MissingData(InputError):
 
 
 class Split(NamedTuple):
-    """uint8 images (count × side × side) and their labels."""
+    """uint8 images (count × side × side), or rows of their features, and their labels."""
 
     x_train: np.ndarray
     y_train: np.ndarray

@@ -1,0 +1,5 @@
+stand_in: true
+trials: 2
+rows: 200
+units: 16
+check_rows: 100
