@@ -9,7 +9,6 @@ from rcrc_keras.models.ridge import NormalEquations, product
 
 # The only positive reward is the 1 that ends an episode, so no state is truly worth more than 1.
 _IMPOSSIBLE_VALUE = 2.0
-_SETTLED = 1e-7
 
 
 class ConvergenceError(RuntimeError):
@@ -38,11 +37,17 @@ class Transitions:
 
 
 def fitted_q(
-    hidden: np.ndarray, steps: Transitions, actions: int, discount: float, penalty: float, max_sweeps: int
+    hidden: np.ndarray,
+    steps: Transitions,
+    actions: int,
+    discount: float,
+    penalty: float,
+    max_sweeps: int,
+    settled: float = 1e-7,
 ) -> tuple[Dense, list[float]]:
     """Repeat Q(s, a) ← r + γ·max Q(next s, ·) by ridge on the observations' `hidden` activations, from Q = 0.
 
-    Returns the output layer, and the mean state value after each sweep.
+    It stops when no value moves by `settled`, and returns the output layer and each sweep's mean state value.
     """
     taken = [steps.action == action for action in range(actions)]
     # The inputs of each action's regression never change, so it is solved once for any targets.
@@ -59,7 +64,7 @@ def fitted_q(
                 "is 1. Use activation='rbf', a larger penalty, fewer nodes or more steps."
             )
         means.append(float(values[steps.before].mean()))
-        if np.abs(values - previous).max() < _SETTLED:
+        if np.abs(values - previous).max() < settled:
             return Dense(weights, np.zeros(actions)), means
     raise ConvergenceError(f"The values were still changing after {max_sweeps} sweeps. Raise max_sweeps.")
 

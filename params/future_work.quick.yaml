@@ -1,0 +1,3 @@
+frames: 10000
+tracks: 12
+walks: 400
