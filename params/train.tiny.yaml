@@ -1,4 +1,5 @@
 recipe: paper
+env_kwargs: {max_episode_steps: 20}  # which also shortens the test episode and the GIF
 model: dense
 features: 8
 image_size: 16
