@@ -129,9 +129,9 @@ def test_help_and_a_settings_error_do_not_import_tensorflow(tmp_path):
 
 def test_another_keras_backend_is_named():
     result = run_python(
-        "-c", "import rcrc_keras as rc; rc.ESNCell", env=os.environ | {"KERAS_BACKEND": "jax"}
+        "-c", "import rcrc_keras as rc; rc.ESNCell", env=os.environ | {"KERAS_BACKEND": "torch"}
     )
-    assert "InputError: KERAS_BACKEND is 'jax'" in result.stderr
+    assert "InputError: KERAS_BACKEND is 'torch'" in result.stderr
 
 
 @given(st.integers(0, 2**63 - 1), st.integers(-1000, 10**6))
