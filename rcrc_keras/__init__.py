@@ -21,6 +21,8 @@ _HOMES = {
     "load_agent": "agent_file",
     "open_workers": "workers",
     "record": "recording",
+    "register_factory": "factories",
+    "sweep": "sweeps",
     "train": "training.loop",
     "CarRacingVectorEnv": "envs.car_racing.vector_env",
     "ConvergenceError": "training.fitted_q",
