@@ -12,7 +12,7 @@ import typer
 
 from rcrc_keras.errors import InputError, unknown_name
 
-BENCHMARKS = ("simulator", "cnn", "training", "cluster", "elm", "maze")
+BENCHMARKS = ("simulator", "cnn", "training", "act", "interfaces", "cluster", "elm", "maze")
 
 app = typer.Typer(
     help="Control from pixels with fixed random networks.",

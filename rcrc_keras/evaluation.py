@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from rcrc_keras.agent_file import as_agent
 from rcrc_keras.config import Config
@@ -18,6 +17,7 @@ from rcrc_keras.envs.interface import Interface
 from rcrc_keras.envs.making import check_trusted, own_limit
 from rcrc_keras.errors import InputError
 from rcrc_keras.factories import Factory
+from rcrc_keras.intervals import interval95
 from rcrc_keras.progress import progress_bar
 from rcrc_keras.provenance import versions
 from rcrc_keras.rollout import Episodes, check_fingerprint, play, readout_policy
@@ -54,8 +54,8 @@ class Evaluation:
     @property
     def ci95(self) -> tuple[float, float]:
         """Student's 95% confidence interval of the mean."""
-        half = float(stdtrit(len(self.scores) - 1, 0.975) * self.std / np.sqrt(len(self.scores)))
-        return self.mean - half, self.mean + half
+        low, high = interval95(self.scores)
+        return float(low), float(high)
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"seed": self.seeds, "score": self.scores, "frames": self.frames})

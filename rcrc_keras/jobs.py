@@ -23,14 +23,8 @@ from threadpoolctl import threadpool_limits
 from rcrc_keras import __version__
 from rcrc_keras.errors import InputError
 from rcrc_keras.provenance import versions
+from rcrc_keras.worker_variables import WORKER_VARIABLES
 
-_THREAD_POOLS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP")
-_ONE_THREAD = {f"{pool}_THREADS": "1" for pool in _THREAD_POOLS}
-# TensorFlow leaves oneDNN off on some x86 processors, where it speeds up our batches. The user's own
-# process keeps TensorFlow's choice, because oneDNN can be very slow at convolving a single picture.
-ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
-_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-WORKER_VARIABLES = _ONE_THREAD | ({ONEDNN: os.environ.get(ONEDNN, "1")} if _IS_X86 else {})
 # Neither building a Keras model nor most environments may share a process with another thread's.
 _ONE_AT_A_TIME = threading.Lock()
 

@@ -23,6 +23,11 @@ def progress_bar(iterable: Iterable[Any] | None = None, **options: Any) -> tqdm:
     return tqdm(iterable, file=_terminal(), dynamic_ncols=True, **options)
 
 
+def tell(message: str) -> None:
+    """Print a notice without breaking a bar."""
+    tqdm.write(message, file=sys.stderr)
+
+
 def _terminal() -> TextIO:
     """The stream that the kernel was started with. Its sys.stderr would store each update in the notebook."""
     try:

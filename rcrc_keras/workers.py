@@ -1,45 +1,32 @@
-"""Dask workers: processes on this machine, or those of an existing cluster."""
+"""Giving jobs to Dask workers, and watching over them until the results are in."""
 
 import asyncio
-import os
 import pickle
-import subprocess
-import sys
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import wait
+from contextlib import contextmanager
 from copy import copy
 from functools import partial
 from importlib.util import find_spec
 from typing import Any, Self, TypeVar
 from uuid import uuid4
 
-import dask.config
 import distributed
 import gymnasium as gym
 import numpy as np
 from dask.utils import funcname
 from joblib import cpu_count
-from tqdm import tqdm
 
+from rcrc_keras.dask_clients import connect, local_cluster
 from rcrc_keras.errors import InputError
-from rcrc_keras.jobs import ONEDNN, WORKER_VARIABLES, Job
-
-__all__ = ["ONEDNN", "WORKER_VARIABLES", "Workers", "check_worker_count", "open_workers", "split"]
+from rcrc_keras.jobs import Job
+from rcrc_keras.progress import tell
 
 MAX_LOCAL_WORKERS = 256
-CONNECT_SECONDS = 10
 VACANT_SECONDS = 60  # how long to wait while the scheduler has no worker that takes jobs
-QUIET_SECONDS = 1  # how long to wait before saying so
 _ANSWER_SECONDS = 4
 _LOST = "The connection to the Dask scheduler was lost."
-_LOOPBACK = "127.0.0.1"
-_LOCAL_SETTINGS = {
-    "distributed.scheduler.worker-ttl": None,  # a laptop may sleep; a dead process drops its connection
-    "distributed.admin.tick.limit": "1 week",
-}
 Result = TypeVar("Result")
 
 
@@ -116,7 +103,7 @@ class Workers:
                     vacant = 0
                     continue
                 if not vacant and not self._revive:
-                    _tell(f"{_vacancy(workers)} Waiting for up to {VACANT_SECONDS} s.")
+                    tell(f"{_vacancy(workers)} Waiting for up to {VACANT_SECONDS} s.")
                 vacant += 1 if workers is not None else 1 + _ANSWER_SECONDS
                 if vacant >= VACANT_SECONDS:
                     raise InputError(f"Gave up after {VACANT_SECONDS} s. {_vacancy(workers)}")
@@ -136,7 +123,7 @@ class Workers:
         for address, worker in answer["workers"].items():
             if worker["nthreads"] > 1 and not self._advised.is_set():
                 self._advised.set()
-                _tell(
+                tell(
                     f"The worker {address} has {worker['nthreads']} threads, but a process plays one batch "
                     f"at a time. Start it with `--nworkers {worker['nthreads']} --nthreads 1` to use them."
                 )
@@ -162,10 +149,6 @@ def _vacancy(workers: list[dict[str, Any]] | None) -> str:
     return "The Dask scheduler has no workers; `dask worker ADDRESS` starts one."
 
 
-def _tell(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
-
-
 def split(count: int, batch_size: int) -> list[np.ndarray]:
     """The indices of each batch. Rounding depends on a batch's shape, so the worker count plays no part."""
     even_number = 2 * -(-count // (2 * batch_size))
@@ -188,7 +171,7 @@ def open_workers(
     elif isinstance(scheduler, distributed.Client):
         yield Workers(scheduler)
     elif scheduler:
-        with _connect(scheduler) as client:
+        with connect(scheduler) as client:
             yield Workers(client)
     else:
         with _local_workers(min(workers or cpu_count(), useful)) as local:
@@ -200,70 +183,7 @@ def check_worker_count(workers: int | Workers | None) -> None:
         raise InputError(f"workers must be from 1 to {MAX_LOCAL_WORKERS}, got {workers}.")
 
 
-def _connect(address: str) -> distributed.Client:
-    """In a thread, because Dask's timeout misses a port that accepts and then says nothing, as HTTP does."""
-    connecting: Future[distributed.Client] = Future()
-
-    def connect() -> None:
-        try:
-            connecting.set_result(distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
-        except Exception as error:  # whatever else listens there decides the kind
-            connecting.set_exception(error)
-
-    threading.Thread(target=connect, daemon=True).start()
-    if not wait([connecting], QUIET_SECONDS).done:
-        _tell(f"Waiting for up to {CONNECT_SECONDS} s for a Dask scheduler at {address}.")
-    try:
-        return connecting.result(CONNECT_SECONDS)
-    except Exception as error:
-        cause = str(error) or "Check that this is its own port, and not its dashboard's."
-        raise InputError(f"No Dask scheduler answers at {address}. {cause}") from None
-
-
 @contextmanager
 def _local_workers(count: int) -> Iterator[Workers]:
-    """Workers are started as programs, so a user's script needs no `if __name__ == "__main__"`."""
-    processes: list[subprocess.Popen] = []
-
-    def top_up() -> None:
-        processes[:] = [process for process in processes if process.poll() is None]
-        processes.extend(_start_worker(cluster.scheduler_address) for _ in range(count - len(processes)))
-
-    def stop() -> None:
-        for process in processes:
-            process.kill()
-            process.wait()
-
-    with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
-        cluster = distributed.LocalCluster(
-            n_workers=0,
-            host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": False, "http_prefix": "/"},
-            silence_logs="CRITICAL",  # type: ignore[arg-type]
-        )
-        stack.enter_context(cluster)
-        stack.callback(stop)
-        top_up()
-        client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
-        # Jobs sent before all have joined would queue on the first.
-        while len(client.nthreads()) < count:
-            if any(process.poll() is not None for process in processes):
-                raise InputError("A worker stopped as it started. Run `dask worker --help` to see why.")
-            time.sleep(0.05)
-        yield Workers(client, top_up)
-
-
-def _start_worker(address: str) -> subprocess.Popen:
-    options = f"--nthreads 1 --no-nanny --memory-limit 0 --death-timeout 30 --host {_LOOPBACK} --no-dashboard"
-    command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address, *options.split()]
-    return subprocess.Popen(
-        [*command, "--dashboard-address", f"{_LOOPBACK}:0"],
-        # The same import path, so that workers find the user's own environments.
-        env=os.environ | WORKER_VARIABLES | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,  # Ctrl-C is for the parent
-    )
+    with local_cluster(count) as (client, revive):
+        yield Workers(client, revive)

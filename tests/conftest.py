@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from rcrc_keras.workers import ONEDNN, WORKER_VARIABLES, open_workers
+from rcrc_keras.worker_variables import ONEDNN, WORKER_VARIABLES
+from rcrc_keras.workers import open_workers
 
 # The workers' kernels, so that runs made in this process can be compared with theirs bit for bit.
 if ONEDNN in WORKER_VARIABLES:

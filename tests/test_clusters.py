@@ -15,7 +15,7 @@ from gymnasium.envs.classic_control import CartPoleEnv
 from rcrc_kit import assert_same_run, tiny, wait_until
 
 import rcrc_keras as rc
-from rcrc_keras import jobs, rollout, workers
+from rcrc_keras import dask_clients, jobs, rollout, workers
 from rcrc_keras.training.curriculum import episode_seeds
 
 pytestmark = pytest.mark.xdist_group("pool")  # the tests share one cluster, in this order
@@ -63,8 +63,8 @@ def one_worker(cluster):
 
 @pytest.mark.parametrize("listens", [False, True], ids=["closed", "silent"])
 def test_a_wrong_address_is_named_while_waiting_and_at_the_end(listens, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.5)
-    monkeypatch.setattr(workers, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(dask_clients, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(dask_clients, "QUIET_SECONDS", 0)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         if listens:
@@ -149,7 +149,7 @@ def test_workers_that_paused_for_memory_are_not_waited_for(one_worker, monkeypat
 
 def test_a_scheduler_that_dies_is_named(cluster, monkeypatch):
     """Last, since it ends the cluster."""
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 2)
+    monkeypatch.setattr(dask_clients, "CONNECT_SECONDS", 2)
 
     def two_jobs_with_a_death_between():
         yield (1,)

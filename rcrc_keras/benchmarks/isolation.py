@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.workers import WORKER_VARIABLES
+from rcrc_keras.worker_variables import WORKER_VARIABLES
 
-PER_CORE = ("simulator", "cnn", "training")  # the others may use every core
+PER_CORE = ("simulator", "cnn", "training", "act")  # the others may use every core
 
 
 def run_benchmark(name: str) -> pd.DataFrame:

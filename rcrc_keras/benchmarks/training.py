@@ -20,7 +20,7 @@ from rcrc_keras.envs.interface import CAR_INTERFACE
 from rcrc_keras.models.extractor import Extractor
 from rcrc_keras.seeds import stream
 from rcrc_keras.training.loop import train
-from rcrc_keras.workers import ONEDNN
+from rcrc_keras.worker_variables import ONEDNN
 
 OURS, GYMNASIUM, ENVPOOL = "rcrc train", "Gymnasium, plain Keras", "envpool, batched Keras"
 ENVPOOL_ENVS = 64

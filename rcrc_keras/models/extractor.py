@@ -13,6 +13,7 @@ from rcrc_keras.models.esn import ESNCell
 from rcrc_keras.models.initializers import EchoState, SeededNormal
 from rcrc_keras.models.visual import build_visual_model
 from rcrc_keras.seeds import stream
+from rcrc_keras.worker_variables import ONEDNN
 
 
 def build_reservoir(config: Config) -> ESNCell:
@@ -57,7 +58,7 @@ class Extractor:
 
     def __call__(self, observations: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count = len(states)
-        if count == 1 and self._has_conv2d and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0":
+        if count == 1 and self._has_conv2d and os.environ.get(ONEDNN) != "0":
             # For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower.
             observations, states = observations.repeat(2, axis=0), states.repeat(2, axis=0)
         return self._with_states(self._compiled(observations, states)[:count])
