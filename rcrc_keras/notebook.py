@@ -7,6 +7,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NoReturn
 
+import pandas as pd
 from IPython import get_ipython
 from IPython.core.pylabtools import print_figure
 from pydantic.fields import FieldInfo
@@ -33,11 +34,11 @@ _current: _Experiment | None = None
 _drafts: set[Path] = set()
 
 
-def start(extra: Mapping[str, FieldInfo] | None = None) -> dict[str, Any]:
+def start(extra: Mapping[str, FieldInfo] | None = None) -> dict[str, Any] | None:
     """Check the parameters, convert them in place to their annotations, and prepare the folder `out`.
 
     `extra`, such as `Config.model_fields`, holds further keys that papermill may inject. Those that
-    it did inject are returned.
+    it did inject are returned. Without `extra` nothing is, so that the cell shows no output.
     """
     global _current
     _current = None
@@ -60,7 +61,8 @@ def start(extra: Mapping[str, FieldInfo] | None = None) -> dict[str, Any]:
     write_record(folder, record)
     _current = _Experiment(folder.resolve(), record, monotonic())
     _show_figures()
-    return {name: value for name, value in values.items() if name not in declared}
+    pd.set_option("display.max_colwidth", None)  # a claim is longer than the default allows
+    return None if extra is None else {name: value for name, value in values.items() if name not in declared}
 
 
 def finish() -> None:
