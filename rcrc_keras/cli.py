@@ -31,6 +31,10 @@ TensorBoard = Annotated[bool, typer.Option("--tensorboard", help="Also write Ten
 Imports = Annotated[
     list[str] | None, typer.Option("--import", metavar="MODULE", help="Registers the agent's environment.")
 ]
+EnvKwargs = Annotated[
+    list[str] | None,
+    typer.Option("--env-kwarg", metavar="KEY=VALUE", help="Together, these replace the agent's env_kwargs."),
+]
 
 
 @app.command()
@@ -93,22 +97,26 @@ def evaluate(
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
     modules: Imports = None,
+    options: EnvKwargs = None,
 ) -> None:
     """Score an agent on Gymnasium itself, on test episodes."""
     from rcrc_keras.evaluation import evaluate
 
     _import_all(modules)
-    result = evaluate(agent, episodes, seed, workers, scheduler)
+    result = evaluate(agent, episodes, seed, workers, scheduler, env_kwargs=_env_kwargs(options))
     print(json.dumps(result.to_dict()) if as_json else result)
 
 
 @app.command()
-def record(agent: AgentSource, file: Path, seed: Seed = 0, modules: Imports = None) -> None:
+def record(
+    agent: AgentSource, file: Path, seed: Seed = 0, modules: Imports = None, options: EnvKwargs = None
+) -> None:
     """Write one episode on Gymnasium to a GIF."""
     from rcrc_keras.recording import record
 
     _import_all(modules)
-    print(f"Wrote {file}; this episode scored {record(agent, file, seed):.1f}.")
+    score = record(agent, file, seed, env_kwargs=_env_kwargs(options))
+    print(f"Wrote {file}; this episode scored {score:.1f}.")
 
 
 @app.command()
@@ -150,6 +158,12 @@ def _resumable(what: str) -> Iterator[None]:
     except KeyboardInterrupt:
         print(f"Stopped. The same command resumes this {what}.", file=sys.stderr)
         raise
+
+
+def _env_kwargs(options: list[str] | None) -> dict | None:
+    from rcrc_keras.settings_file import read_assignments
+
+    return read_assignments(options, fold_case=False) if options else None
 
 
 def _import_all(modules: list[str] | None) -> None:

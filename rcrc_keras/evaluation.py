@@ -74,7 +74,7 @@ class Evaluation:
             "ci95": self.ci95 if has_spread else None,
             "median": float(np.median(self.scores)),
             "scores": self.scores.tolist(),
-            "versions": versions(),
+            "versions": versions("ale-py", "vizdoom"),
         }
 
     def __repr__(self) -> str:

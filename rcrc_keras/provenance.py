@@ -14,10 +14,10 @@ from joblib import cpu_count
 _LIBRARIES = ["keras", "gymnasium", "box2d", "numpy", "scipy", "numba", "cma", "scikit-learn"]
 
 
-def versions() -> dict[str, str]:
+def versions(*others: str) -> dict[str, str]:
     """Python and the libraries that can move a score, without importing them."""
     found = {"python": platform.python_version()}
-    for name in ("rcrc-keras", os.environ.get("KERAS_BACKEND") or "tensorflow", *_LIBRARIES):
+    for name in ("rcrc-keras", os.environ.get("KERAS_BACKEND") or "tensorflow", *_LIBRARIES, *others):
         with suppress(PackageNotFoundError):
             found[name] = version(name)
     return found

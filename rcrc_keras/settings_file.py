@@ -73,12 +73,12 @@ def read_settings(path: str | Path) -> dict[str, Any]:
     return {str(key).lower(): value for key, value in (settings or {}).items()}
 
 
-def read_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+def read_assignments(assignments: Iterable[str], fold_case: bool = True) -> dict[str, Any]:
     """Settings from strings such as "sigma=0.1" or "kernels=[4, 4, 4]"."""
     settings = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"Expected key=value, got {assignment!r}.")
-        settings[key.strip().lower()] = _parse(value, repr(assignment))
+        settings[(key.lower() if fold_case else key).strip()] = _parse(value, repr(assignment))
     return settings

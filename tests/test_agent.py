@@ -199,6 +199,8 @@ def test_the_commands_evaluate_and_record(pole, saved, pool, tmp_path):
         in CliRunner().invoke(cli.app, ["record", str(saved), str(gif), "--seed=5"]).stdout
     )
     assert gif.read_bytes().startswith(b"GIF")
+    shortened = ["evaluate", str(saved), *options, "--env-kwarg", "max_episode_steps=3"]
+    assert json.loads(CliRunner().invoke(cli.app, shortened).stdout)["scores"] == [3]
 
 
 def test_record_refuses_a_wrong_name_or_an_environment_with_no_picture(pole, tmp_path, monkeypatch):

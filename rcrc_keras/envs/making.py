@@ -62,7 +62,7 @@ def check_trusted(config: Config) -> None:
     if "env_kwargs" in config.stored_keys and _locates(config.env_kwargs):
         raise InputError(
             f"The stored env_kwargs may name a file, a program or a module: {str(config.env_kwargs)[:200]}. "
-            "If you trust them, pass them yourself as env_kwargs."
+            "If you trust them, pass them yourself as env_kwargs, or each with --env-kwarg."
         )
 
 
