@@ -1,5 +1,6 @@
 """The one place that imports Keras and its backend: TensorFlow, or JAX for those who ask for it."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -36,7 +37,19 @@ def _native_log_muted() -> Iterator[None]:
         os.close(original)
 
 
-with _native_log_muted():
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The import makes a great many lasting objects, which the garbage collector would search repeatedly."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+with _native_log_muted(), _collector_paused():
     import keras
 
     if BACKEND == "jax":

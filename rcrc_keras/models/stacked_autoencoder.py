@@ -1,5 +1,6 @@
 """The baseline of the H-ELM paper's Table 3: a stacked autoencoder trained by backpropagation."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
@@ -11,6 +12,11 @@ from rcrc_keras.seeds import stream
 
 # Of the settings tried on the maze (ReLU and tanh; rates 0.001 and 0.003), these were accurate soonest.
 _ACTIVATION, _LEARNING_RATE, _BATCH = "tanh", 3e-3, 128
+
+
+def _is_not_about_retracing(record: logging.LogRecord) -> bool:
+    """TensorFlow takes several new models in a row for one that is traced again and again."""
+    return "retracing" not in record.getMessage()
 
 
 def train_autoencoder(x: np.ndarray, hidden: Sequence[int], pretrain: bool, seed: int) -> Iterator[Any]:
@@ -31,7 +37,12 @@ def train_autoencoder(x: np.ndarray, hidden: Sequence[int], pretrain: bool, seed
 
     def epoch(model: Any, rows: np.ndarray) -> None:
         rows = rng.permutation(rows)  # Keras's own shuffle would draw on the global generator
-        model.fit(rows, rows, batch_size=_BATCH, shuffle=False, verbose=0)
+        log = logging.getLogger("tensorflow")
+        log.addFilter(_is_not_about_retracing)
+        try:
+            model.fit(rows, rows, batch_size=_BATCH, shuffle=False, verbose=0)
+        finally:
+            log.removeFilter(_is_not_about_retracing)
 
     widths = [x.shape[1], *hidden]
     down = [dense(width, linear=depth == len(hidden) - 1) for depth, width in enumerate(hidden)]
