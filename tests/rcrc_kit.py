@@ -7,13 +7,19 @@ import time
 import gymnasium as gym
 import numpy as np
 import pandas as pd
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 import rcrc_keras as rc
 from rcrc_keras.envs.arena import interface_of
 from rcrc_keras.rollout import fingerprint
 
-quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+quick = settings(
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 COMMAND = [sys.executable, "-m", "rcrc_keras"]
 CARTPOLE = {"env": "CartPole-v1", "max_steps": 30}
 

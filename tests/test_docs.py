@@ -1,21 +1,68 @@
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
-from rcrc_kit import drive
+from rcrc_kit import drive, tiny
 
 import rcrc_keras as rc
+from rcrc_keras import reproduce
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
+
+
 def run_examples(page):
     names = {}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S):
+    for code in examples(page):
         exec(code, names)
     return names
+
+
+@pytest.fixture
+def scratch(pool, tmp_path, monkeypatch):
+    """An empty working folder, and workers that have already started."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rcrc_keras.workers._local_workers", lambda _: nullcontext(pool))
+
+
+def test_the_readmes_example_at_a_tiny_size(scratch, monkeypatch, capsys):
+    read = rc.Config.from_yaml
+    small = tiny(env="CartPole-v1").model_dump(exclude_defaults=True)
+    monkeypatch.setattr(rc.Config, "from_yaml", lambda source, **changes: read(source, **small | changes))
+    run = run_examples("../README.md")["run"]
+    assert "seeds 0 to 99; recipe evolve" in capsys.readouterr().out
+    np.testing.assert_array_equal(rc.load_agent("driver.keras").readout, run.agent.readout)
+
+
+def test_the_sweep_example(scratch):
+    assert run_examples("sweeps.md")["done"].summary.seeds.tolist() == [2, 2]
+
+
+def test_the_maze_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_examples("helm.md")
+    assert names["action"] in (0, 3)  # right or down
+    assert names["classifier"].predict(names["image"][None]) == names["action"]
+
+
+def test_the_simulator_examples():
+    names = run_examples("simulator.md")
+    assert (names["observations"].shape, names["frames"].shape) == ((128, 96, 96, 3), (2, 64, 64, 3))
+
+
+def test_the_reproduce_example_gives_its_seed_to_some_notebooks(tmp_path, monkeypatch):
+    jobs = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(reproduce, "_run", jobs.append)  # test_notebooks_run.py runs them
+    monkeypatch.setattr(reproduce, "write_report", Path)
+    exec(examples("notebooks.md")[0], {})
+    assert {job.parameters.get("seed") for job in jobs} == {2, None}
 
 
 def test_the_settings_page_describes_every_setting():
