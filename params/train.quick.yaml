@@ -1,3 +1,4 @@
-# About five minutes of training on two cores, then 100 episodes of Gymnasium.
+# About three minutes of training on two cores, then 100 episodes of Gymnasium.
 recipe: imitate
+generations: 7
 test_episodes: 100

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
@@ -15,13 +16,18 @@ def _label(name: str, run: Run) -> str:
     return f"{name} (with a teacher)" if run.manifest["uses_teacher"] else name
 
 
+def validation_of(run: Run) -> pd.Series:
+    """Each generation's validation score. That of the chosen one may be off the history's schedule."""
+    history, chosen = run.history, run.manifest["chosen"]
+    return history.validation.mask(history.generation == chosen["generation"], chosen["validation"])
+
+
 def learning_curves(runs: Mapping[str, Run]) -> Figure:
     """Lines are noisy training episodes, dots the noiseless readout on validation episodes."""
     figure = Figure((11, 4.2), layout="constrained")
     by_frames, by_minutes = figure.subplots(1, 2, sharey=True)
     for (name, run), colour in zip(runs.items(), sns.color_palette(n_colors=len(runs)), strict=True):
-        history, chosen = run.history, run.manifest["chosen"]
-        validation = history.validation.mask(history.generation == chosen["generation"], chosen["validation"])
+        history, validation = run.history, validation_of(run)
         for axes, x in ((by_frames, history.frames / 1e6), (by_minutes, history.seconds / 60)):
             axes.plot(x, history["mean"], color=colour, alpha=0.45, linewidth=1)
             axes.plot(x, validation, "o", color=colour, markersize=4, label=_label(name, run))

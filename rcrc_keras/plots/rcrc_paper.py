@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rcrc_keras.experiments.rcrc_claims import SOLVED
+from rcrc_keras.plots.driving import validation_of
 from rcrc_keras.runs import Run
 
-SMOOTHING = 9  # generations
+SMOOTHING = 0.025  # of the run's length
 
 
 def figure_4(runs: Mapping[str, Run]) -> Figure:
@@ -21,7 +22,7 @@ def figure_4(runs: Mapping[str, Run]) -> Figure:
     axes.set(xlabel="Generation", ylabel="Best candidate's mean score, in the simulator", xlim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside right upper")
     return figure
 
 
@@ -31,9 +32,11 @@ def search_course(runs: Mapping[str, Run]) -> Figure:
     scores, steps = figure.subplots(1, 2, sharex=True)
     for (name, run), colour in zip(runs.items(), sns.color_palette(n_colors=len(runs)), strict=True):
         history = run.history
-        average = history["mean"].rolling(SMOOTHING, min_periods=1, center=True).mean()
+        average = (
+            history["mean"].rolling(int(SMOOTHING * len(history)) + 1, min_periods=1, center=True).mean()
+        )
         scores.plot(history.generation, average, color=colour, label=name)
-        scores.plot(history.generation, history.validation, "o", color=colour, markersize=3)
+        scores.plot(history.generation, validation_of(run), "o", color=colour, markersize=3)
         steps.plot(history.generation, history.sigma, color=colour)
     scores.set(xlabel="Generation", ylabel="Score in the simulator")
     scores.set_title("Lines: the average candidate, smoothed. Dots: validation of their mean.", fontsize=10)
