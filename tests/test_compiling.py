@@ -12,7 +12,7 @@ from gymnasium.envs.box2d import car_dynamics
 from rcrc_keras.envs.car_racing import kernels, physics, telemetry
 
 MODULE = """
-from rcrc_keras.envs.compiling import cached_njit
+from rcrc_keras.compiling import cached_njit
 
 @cached_njit(STAMP)
 def constant():

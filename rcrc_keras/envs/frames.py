@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rcrc_keras.envs.compiling import cached_njit
+from rcrc_keras.compiling import cached_njit
 from rcrc_keras.errors import InputError
 
 CAR_RACING_SHAPE = (96, 96, 3)

@@ -57,7 +57,7 @@ with _native_log_muted(), _collector_paused():
     else:
         import tensorflow as tf
 
-__all__ = ["compile_for_batches", "gpu_name", "keras", "outside_traces"]
+__all__ = ["BatchFunction", "compile_for_batches", "gpu_name", "keras", "outside_traces"]
 
 BatchFunction = Callable[..., np.ndarray]
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.interface import Interface
-from rcrc_keras.models.backend import compile_for_batches, keras
+from rcrc_keras.models.backend import BatchFunction, compile_for_batches, keras
 from rcrc_keras.models.esn import ESNCell
 from rcrc_keras.models.initializers import EchoState, SeededNormal
-from rcrc_keras.models.visual import build_visual_model
+from rcrc_keras.models.visual import build_cpu_visual, build_visual_model, suits_cpu_visual
 from rcrc_keras.seeds import stream
 from rcrc_keras.worker_variables import ONEDNN
 
@@ -41,13 +41,12 @@ class Extractor:
         for reservoir in self.reservoirs:
             reservoir.build((None, config.features if has_pictures else shape[0]))
         self.state_size = config.reservoir * len(self.reservoirs)
-        layers = [layer for visual in self.visuals for layer in visual.layers]
-        self._has_conv2d = any(isinstance(layer, keras.layers.Conv2D) for layer in layers)
-        inputs = (
-            keras.KerasTensor((None, *shape), "uint8" if has_pictures else "float32"),
-            keras.KerasTensor((None, self.state_size)),
-        )
-        self._compiled = compile_for_batches(self._features, inputs, config.batch_size)
+        states = keras.KerasTensor((None, self.state_size))
+        if fast and has_pictures and suits_cpu_visual(config, shape[-1]):
+            self._on_arrays = self._with_numba(config, states)
+        else:
+            observations = keras.KerasTensor((None, *shape), "uint8" if has_pictures else "float32")
+            self._on_arrays = self._with_keras(config, (observations, states))
 
     def initial_states(self, count: int) -> np.ndarray:
         return np.zeros((count, self.state_size), np.float32)
@@ -57,15 +56,33 @@ class Extractor:
         return self._with_states(self._features(observations, states))
 
     def __call__(self, observations: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count = len(states)
-        if count == 1 and self._has_conv2d and os.environ.get(ONEDNN) != "0":
-            # For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower.
-            observations, states = observations.repeat(2, axis=0), states.repeat(2, axis=0)
-        return self._with_states(self._compiled(observations, states)[:count])
+        return self._with_states(self._on_arrays(observations, states))
+
+    def _with_numba(self, config: Config, states: keras.KerasTensor) -> BatchFunction:
+        visuals = [build_cpu_visual(config, visual) for visual in self.visuals]
+        inputs = (states, *(keras.KerasTensor((None, config.features)) for _ in visuals))
+        rest = compile_for_batches(self._join, inputs, config.batch_size)
+        return lambda pictures, states: rest(states, *(visual(pictures) for visual in visuals))
+
+    def _with_keras(self, config: Config, inputs: tuple[keras.KerasTensor, ...]) -> BatchFunction:
+        compiled = compile_for_batches(self._features, inputs, config.batch_size)
+        layers = [layer for visual in self.visuals for layer in visual.layers]
+        if os.environ.get(ONEDNN) == "0" or not any(isinstance(x, keras.layers.Conv2D) for x in layers):
+            return compiled
+
+        def never_alone(*batches: np.ndarray) -> np.ndarray:
+            """For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower."""
+            count = len(batches[0])
+            return compiled(*(batch.repeat(2, axis=0) if count == 1 else batch for batch in batches))[:count]
+
+        return never_alone
 
     def _features(self, observations: Any, states: Any) -> Any:
+        seen = [visual(keras.ops.cast(observations, "float32") / 255) for visual in self.visuals]
+        return self._join(states, *seen or [observations])
+
+    def _join(self, states: Any, *seen: Any) -> Any:
         ops = keras.ops
-        seen = [visual(ops.cast(observations, "float32") / 255) for visual in self.visuals] or [observations]
         remembered = []
         for index, reservoir in enumerate(self.reservoirs):
             state = states[:, index * reservoir.units : (index + 1) * reservoir.units]

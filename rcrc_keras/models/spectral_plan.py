@@ -46,15 +46,18 @@ class SpectralPlan:
     def mixing_size(self, channels: int, filters: int) -> int:
         return 4 * self.rows * self.period * self.stride**2 * channels * filters
 
-    def saving(self, channels: int, filters: int) -> float:
-        """How many times fewer multiplications this takes than the direct convolution."""
+    def direct_cost(self, channels: int, filters: int) -> int:
+        """The multiplications of the plain convolution."""
+        return (self.outputs * self.kernel_size) ** 2 * channels * filters
+
+    def cost(self, channels: int, filters: int) -> int:
+        """The multiplications of the five products."""
 
         def transform(side: int) -> int:
             return 2 * self.rows * side * (side + 2 * self.period)
 
         forward = self.stride**2 * channels * transform(self.cells)
-        ours = forward + self.mixing_size(channels, filters) + filters * transform(self.outputs)
-        return (self.outputs * self.kernel_size) ** 2 * channels * filters / ours
+        return forward + self.mixing_size(channels, filters) + filters * transform(self.outputs)
 
     def transforms(self) -> list[np.ndarray]:
         """The DFT down the rows and along the columns, then its inverse along the columns and the rows."""
@@ -70,14 +73,19 @@ class SpectralPlan:
             np.stack([up.real, up.imag], 2).reshape(self.outputs, -1),
         ]
 
-    def mixing(self, kernel: np.ndarray) -> np.ndarray:
-        """For each frequency, the real matrix from (part, phase, channel) to (part, filter)."""
+    def spectrum(self, kernel: np.ndarray) -> np.ndarray:
+        """(rows, period, phases × channels, filters): a complex matrix for each frequency."""
         shift, phase = np.divmod(self.taps, self.stride)
         cell = -shift % self.period  # negated, because Conv2D correlates
         channels, filters = kernel.shape[2:]
         spread = np.zeros((self.period, self.period, self.stride, self.stride, channels, filters), np.float32)
         np.add.at(spread, (cell[:, None], cell, phase[:, None], phase), kernel)
-        spectrum = fft.rfftn(spread, axes=(1, 0)).reshape(self.rows * self.period, -1, filters)
+        return fft.rfftn(spread, axes=(1, 0)).reshape(self.rows, self.period, -1, filters)
+
+    def mixing(self, kernel: np.ndarray) -> np.ndarray:
+        """For each frequency, the real matrix from (part, phase, channel) to (part, filter)."""
+        filters = kernel.shape[-1]
+        spectrum = self.spectrum(kernel).reshape(self.rows * self.period, -1, filters)
         return _as_blocks(spectrum.swapaxes(1, 2)).reshape(len(spectrum), 2 * filters, -1)
 
 

@@ -1,5 +1,7 @@
 """The fixed random network that turns one picture into features."""
 
+from typing import TYPE_CHECKING
+
 from llvmlite.binding import get_host_cpu_features
 
 from rcrc_keras.config import Config
@@ -9,9 +11,13 @@ from rcrc_keras.models.initializers import SeededNormal
 from rcrc_keras.models.spectral_conv import SpectralConv2D
 from rcrc_keras.models.spectral_plan import SpectralPlan
 
+if TYPE_CHECKING:
+    from rcrc_keras.models.cpu_visual import CpuVisual
+
 MAX_WEIGHTS = 200_000_000
 MAX_SPECTRUM = 50_000_000  # numbers in one layer's mixing matrices
 MIN_SAVING = 2  # below this, moving the data costs more than the multiplications saved
+MAX_CPU_COST = 2  # `CpuVisual` wins even where the plans' cost is this many times the direct one
 
 
 def has_native_bfloat16() -> bool:
@@ -25,14 +31,31 @@ def build_visual_model(config: Config, fast: bool = True, channels: int = 3) -> 
     `fast=False` gives the same weights on plain Conv2D layers.
     """
     _check_size(config, channels)
-    # Emulated bfloat16 is both slower and coarser than float32.
-    dtype = "mixed_bfloat16" if config.precision == "bfloat16" and has_native_bfloat16() else "float32"
+    dtype = _dtype(config)
     x = pictures = keras.Input((config.image_size, config.image_size, channels), name="pictures")
     for layer in _convolutions(config, fast, channels, dtype):
         x = layer(x)
     x = keras.layers.Flatten(dtype=dtype)(x)
     x = keras.layers.Dense(config.features, **_fixed(config, "dense", config.dense_scale, dtype))(x)
     return keras.Model(pictures, keras.ops.cast(x, "float32"), name="visual")
+
+
+def suits_cpu_visual(config: Config, channels: int) -> bool:
+    plans = _plans(config, channels)
+    cost = sum(plan.cost(*depths) - MAX_CPU_COST * plan.direct_cost(*depths) for plan, *depths in plans)
+    fits = all(plan.mixing_size(*depths) <= MAX_SPECTRUM for plan, *depths in plans)
+    return fits and cost <= 0 and _dtype(config) == "float32" and not gpu_name()
+
+
+def build_cpu_visual(config: Config, model: keras.Model) -> "CpuVisual":
+    from rcrc_keras.models.cpu_visual import CpuVisual  # which loads compiled code
+
+    return CpuVisual([plan for plan, *_ in _plans(config, model.input_shape[-1])], model.get_weights())
+
+
+def _dtype(config: Config) -> str:
+    """Emulated bfloat16 is both slower and coarser than float32."""
+    return "mixed_bfloat16" if config.precision == "bfloat16" and has_native_bfloat16() else "float32"
 
 
 def _fixed(config: Config, name: str, scale: float, dtype: str) -> dict:
@@ -61,7 +84,9 @@ def _convolutions(config: Config, fast: bool, channels: int, dtype: str) -> list
     spectral = {
         index
         for index, (plan, *depths) in enumerate(plans)
-        if fast and plan.saving(*depths) >= MIN_SAVING and plan.mixing_size(*depths) <= MAX_SPECTRUM
+        if fast
+        and plan.direct_cost(*depths) >= MIN_SAVING * plan.cost(*depths)
+        and plan.mixing_size(*depths) <= MAX_SPECTRUM
     }
     layers = []
     for index, (plan, _, filters) in enumerate(plans):

@@ -1,6 +1,5 @@
 """How the simulator's kernels are compiled, and the plane geometry that they share."""
 
-import hashlib
 import math
 from pathlib import Path
 
@@ -8,23 +7,17 @@ import Box2D
 import pygame
 from gymnasium.envs.box2d import car_dynamics, car_racing
 
-from rcrc_keras.envs.compiling import cached_njit
+from rcrc_keras.compiling import cached_njit, source_stamp
 
 Vector = tuple[float, float]
 
-
-def _stamp() -> str:
-    """Kernels hold copies of each other, of Gymnasium's constants, and of what Box2D and pygame work out."""
-    files = [
-        *sorted(Path(__file__).parent.glob("*.py")),
-        Path(car_dynamics.__file__),
-        Path(car_racing.__file__),
-    ]
-    versions = f"{Box2D.__version__} {pygame.version.ver}".encode()
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files)) + versions).hexdigest()[:12]
-
-
-STAMP = _stamp()
+# Kernels hold copies of each other, of Gymnasium's constants, and of what Box2D and pygame work out.
+STAMP = source_stamp(
+    *sorted(Path(__file__).parent.glob("*.py")),
+    car_dynamics.__file__,
+    car_racing.__file__,
+    versions=f"{Box2D.__version__} {pygame.version.ver}",
+)
 # Kernels allocate nothing and never see NaN, so reference counts and checks would only cost time.
 # Other fast-math flags would let rounding, and so a race, depend on the processor.
 kernel = cached_njit(STAMP, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"}, _nrt=False)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from rcrc_keras.compiling import cached_njit
 from rcrc_keras.envs.car_racing.kernels import STAMP
 from rcrc_keras.envs.car_racing.physics import STEER_LIMIT, WHEEL_RADIUS, direction, rotate
 from rcrc_keras.envs.car_racing.simulator import Simulator
-from rcrc_keras.envs.compiling import cached_njit
 
 LOOK_AHEAD = (2, 4, 6, 8, 10)  # tiles; the camera sees about 10
 SEARCH_WINDOW = 12  # tiles to either side of the last nearest one

@@ -1,5 +1,6 @@
 """Numba's disk cache, kept fresh and made to work from a read-only install."""
 
+import hashlib
 import os
 import stat
 import tempfile
@@ -11,17 +12,25 @@ from typing import Any
 import numba
 
 
-def cached_njit(stamp: str = "", **options: Any) -> Callable[[Callable[..., Any]], Any]:
+def source_stamp(*files: str | Path, versions: str = "") -> str:
+    """A `stamp` that changes with the files whose functions or constants a kernel takes in."""
+    contents = b"".join(Path(file).read_bytes() for file in files)
+    return hashlib.sha256(contents + versions.encode()).hexdigest()[:12]
+
+
+def cached_njit(
+    stamp: str = "", signature: Any = None, **options: Any
+) -> Callable[[Callable[..., Any]], Any]:
     """`njit(cache=True)`. Numba watches only the function's own file; `stamp` stands for all else."""
 
     def decorate(function: Callable[..., Any]) -> Any:
         function.__qualname__ += stamp and f"_{stamp}"  # which names the cache's files
         with suppress(RuntimeError):  # neither the package nor the home folder can be written to
-            return numba.njit(function, cache=True, **options)
+            return numba.njit(signature, cache=True, **options)(function)
         with suppress(RuntimeError, OSError):
             numba.config.CACHE_DIR = str(_private_folder())  # type: ignore[attr-defined]
-            return numba.njit(function, cache=True, **options)
-        return numba.njit(function, **options)
+            return numba.njit(signature, cache=True, **options)(function)
+        return numba.njit(signature, **options)(function)
 
     return decorate
 
