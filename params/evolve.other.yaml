@@ -7,3 +7,4 @@ episodes: 16
 batch_size: 16
 validate_every: 10
 validation_episodes: 32
+generations: 140

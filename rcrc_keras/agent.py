@@ -1,12 +1,12 @@
 """A trained agent: raw observations to actions."""
 
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from rcrc_keras.agent_file import FORMAT_VERSION, parse_description
 from rcrc_keras.config import Config
 from rcrc_keras.envs.interface import Interface
 from rcrc_keras.errors import InputError
@@ -15,8 +15,6 @@ from rcrc_keras.models.backend import keras
 from rcrc_keras.models.controller import Controller
 from rcrc_keras.models.extractor import Extractor
 from rcrc_keras.rollout import check_fingerprint, extractor_for
-
-FORMAT_VERSION = 1
 
 
 class AgentState(NamedTuple):
@@ -107,7 +105,4 @@ class Agent(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        if config["format_version"] > FORMAT_VERSION:
-            raise InputError("This agent was saved by a later rcrc-keras. Upgrade to open it.")
-        settings = Config.from_stored(json.loads(config["settings"]))
-        return cls(settings, Interface.model_validate_json(config["interface"]), config["fingerprint"])
+        return cls(*parse_description(config))

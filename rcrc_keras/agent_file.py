@@ -1,7 +1,13 @@
 """Finding and opening a saved agent without running anything that the file names."""
 
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.interface import MAX_LOGITS, MAX_VECTOR, Interface
@@ -11,39 +17,75 @@ from rcrc_keras.models.keras_archive import KerasArchive
 if TYPE_CHECKING:
     from rcrc_keras.agent import Agent
 
+FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "agents"
 RUN_AGENT = "agent.keras"
 MAX_UNPACKED_BYTES = 50_000_000
 _READOUT = "controller/vars/0"
 
 
+class StoredAgent(NamedTuple):
+    """What an agent's file holds. A process that only passes it on need not spend seconds importing Keras."""
+
+    settings: Config
+    interface: Interface
+    fingerprint: list[float]
+    readout: np.ndarray
+
+    def as_model(self) -> "Agent":
+        from rcrc_keras.agent import Agent
+
+        agent = Agent(self.settings, self.interface, self.fingerprint)
+        agent.controller.set_weights([self.readout])
+        return agent
+
+    def as_file(self) -> bytes:
+        with TemporaryDirectory() as folder:
+            self.as_model().save(path := Path(folder, RUN_AGENT))
+            return path.read_bytes()
+
+
 def load_agent(source: str | Path) -> "Agent":
     """The agent in a `.keras` file or a run folder, or a shipped one such as "carracing-evolve"."""
-    path = _locate(source)
-    try:
+    stored = read_agent(source)
+    with _blaming(_locate(source)):
+        agent = stored.as_model()
+        agent.initial_state()
+    return agent
+
+
+def read_agent(source: str | Path) -> StoredAgent:
+    """Whoever plays it must check the fingerprint."""
+    with _blaming(path := _locate(source)):
         archive = KerasArchive.read(path, MAX_UNPACKED_BYTES)
         description = archive.config()
         if description["registered_name"] != "rcrc>Agent":
             raise ValueError("it holds another kind of model")
         readout = archive.weights().get(_READOUT)
-        from rcrc_keras.agent import FORMAT_VERSION, Agent  # only now, since it takes seconds
-
-        if description["config"]["format_version"] <= FORMAT_VERSION:
-            _check_size(Interface.model_validate_json(description["config"]["interface"]))
-        agent = Agent.from_config(description["config"])
-        if readout is None or readout.shape != agent.readout.shape:
+        settings, interface, fingerprint = parse_description(description["config"])
+        if readout is None or readout.shape != interface.readout_shape(settings):
             raise InputError("Its readout could not be loaded: it is missing, or the settings were altered.")
-        agent.controller.set_weights([readout])
-        agent.initial_state()
+        return StoredAgent(settings, interface, fingerprint, readout.astype(np.float32))
+
+
+def parse_description(config: dict[str, Any]) -> tuple[Config, Interface, list[float]]:
+    """The inverse of `Agent.get_config`."""
+    if config["format_version"] > FORMAT_VERSION:
+        raise InputError("This agent was saved by a later rcrc-keras. Upgrade to open it.")
+    interface = Interface.model_validate_json(config["interface"])
+    _check_size(interface)
+    settings = Config.from_stored(json.loads(config["settings"])).replace(precision="float32")
+    return settings, interface, list(map(float, config["fingerprint"]))
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(f"Cannot use {path}. {error}") from None
     except Exception as error:  # zipfile, zlib, json, h5py and Keras each have their own
         raise InputError(f"{path} is damaged or is not an agent: {first_line(error)}") from None
-    return agent
-
-
-def as_agent(source: "Agent | str | Path") -> "Agent":
-    return load_agent(source) if isinstance(source, str | Path) else source
 
 
 def _check_size(interface: Interface) -> None:

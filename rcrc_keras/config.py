@@ -1,32 +1,17 @@
 """Every setting of a run, validated and frozen. The defaults are the RCRC paper's."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, ValidationError, model_validator
 
 from rcrc_keras.errors import InputError, unknown_name
 from rcrc_keras.factories import factory_name, register_factory
-from rcrc_keras.files import PARAMS
-from rcrc_keras.settings_file import read_settings
+from rcrc_keras.presets import CAR_RACING, Recipe, overlay, preset_for, read_source
 
-CAR_RACING = "CarRacing-v3"
-DOOM_IDS = r"Vizdoom"
 MAX_EPISODES_A_GENERATION = 100_000
 MAX_FEATURES = 8192
 MAX_ACTIVATIONS = 1_000_000_000  # 4 GB
-Recipe = Literal["paper", "evolve", "imitate"]
-PRESETS = (*get_args(Recipe), "paper-small-kernels")
-_FOR_THREE_LOGITS = {"initial_logits", "noise_shape"}
-_CAR_RACING_TUNING = {
-    "frame_skip",
-    "patience",
-    "replay",
-    "drought_frames",
-    "drought_cost",
-    *_FOR_THREE_LOGITS,
-}
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -93,6 +78,9 @@ class Config(BaseModel):
     discount: float = _setting(0.98, "gradient: discount for each frame", gt=0, lt=1)
     trace_decay: float = _setting(0.9, "gradient: λ of the advantage estimate, for each frame", ge=0, le=1)
     damping: float = _setting(1.0, "gradient: ridge penalty, relative to the features' variance", gt=0)
+    smoothing: float = _setting(
+        0.0, "gradient: penalty on an update's change from look to look", ge=0, le=100
+    )
     averaging: float = _setting(0.8, "gradient: decay of the running mean of readouts", ge=0, lt=1)
     initial_logits: tuple[float, ...] | None = _setting(None, "gradient: the readout's first bias")
     noise_shape: tuple[PositiveFloat, ...] | None = _setting(
@@ -114,7 +102,7 @@ class Config(BaseModel):
     def __init__(self, /, **settings: Any) -> None:
         settings = {key: self._tidy(key, value) for key, value in settings.items()}
         try:
-            super().__init__(**_preset(settings) | settings)
+            super().__init__(**preset_for(settings) | settings)
         except ValidationError as error:
             raise InputError(" ".join(map(_describe, error.errors()))) from None
 
@@ -125,13 +113,7 @@ class Config(BaseModel):
     @classmethod
     def from_yaml(cls, source: str | Path, /, **changes: Any) -> Self:
         """Settings from a YAML file or a preset's name, with `changes` on top."""
-        if not Path(source).is_file() and str(source).lower() in PRESETS:
-            source = PARAMS / f"{str(source).lower()}.yaml"
-        elif not Path(source).exists():
-            raise InputError(f"{source} is neither a settings file nor a preset ({', '.join(PRESETS)}).")
-        if not (settings := read_settings(source)):
-            raise InputError(f"{source} holds no settings.")
-        return cls(**_overlay(settings, changes))
+        return cls(**overlay(read_source(source), changes, cls._defaults()))
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any]) -> Self:
@@ -141,7 +123,7 @@ class Config(BaseModel):
         return config
 
     def replace(self, **changes: Any) -> Self:
-        config = type(self)(**_overlay(self.model_dump(mode="json"), changes))
+        config = type(self)(**overlay(self.model_dump(mode="json"), changes, self._defaults()))
         config._stored_keys = self._stored_keys.difference(changes)
         return config
 
@@ -172,6 +154,10 @@ class Config(BaseModel):
         for kernel, stride in zip(self.kernels, self.strides, strict=True):
             sizes.append((sizes[-1] - (1 if self.padding == "same" else kernel)) // stride + 1)
         return sizes
+
+    @classmethod
+    def _defaults(cls) -> dict[str, Any]:
+        return {key: field.default for key, field in cls.model_fields.items()}
 
     @classmethod
     def _tidy(cls, key: str, value: Any) -> Any:
@@ -212,39 +198,6 @@ class Config(BaseModel):
         if self.recipe == "imitate" and not self.uses_simulator:
             raise ValueError(f"the teacher of recipe 'imitate' drives only {CAR_RACING} with no options")
         return self
-
-
-def _preset(settings: dict[str, Any]) -> dict[str, Any]:
-    """The preset of the settings' recipe, as it applies to their environment."""
-    recipe, env = str(settings.get("recipe")).lower(), settings.get("env", CAR_RACING)
-    if recipe not in get_args(Recipe):
-        return {}
-    preset = read_settings(PARAMS / f"{recipe}.yaml")
-    if env == CAR_RACING:
-        options = settings.get("env_kwargs")
-        is_discrete = isinstance(options, dict) and not options.get("continuous", True)
-        return {key: value for key, value in preset.items() if not (is_discrete and key in _FOR_THREE_LOGITS)}
-    preset = {key: value for key, value in preset.items() if key not in _CAR_RACING_TUNING}
-    is_doom = isinstance(env, str) and re.match(DOOM_IDS, env.rpartition(":")[2])
-    for family in ("other", "doom") if is_doom else ("other",):
-        if (path := PARAMS / f"{recipe}.{family}.yaml").is_file():
-            preset |= read_settings(path)
-    return preset
-
-
-def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """A change of environment drops what the preset chose for the old one, but not the user's own values."""
-    old, new = (str((base | part).get("recipe")).lower() for part in ({}, changes))
-    if "recipe" in base and old != new:
-        raise InputError(
-            f"recipe {new!r} cannot go on top of the settings of {old!r}. Start from its preset."
-        )
-    if "recipe" in base and changes.keys() & {"env", "env_kwargs"}:
-        defaults = {key: field.default for key, field in Config.model_fields.items()}
-        before, after = (defaults | _preset(base | part) for part in ({}, changes))
-        outdated = {key: value for key, value in before.items() if value != after[key]}
-        base = {key: value for key, value in base.items() if (key, value) not in outdated.items()}
-    return base | changes
 
 
 def _describe(problem: Any) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rcrc_keras.agent_file import as_agent
+from rcrc_keras.agent_file import StoredAgent, read_agent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.arena import GymnasiumArena, interface_of
 from rcrc_keras.envs.interface import Interface
@@ -101,9 +101,9 @@ def evaluate(
     `env` and `env_kwargs` take the place of the agent's own.
     """
     seeds = _test_seeds(seed, episodes)
-    agent = as_agent(agent)
-    config = unmodified_settings(agent, env, env_kwargs)
-    shared = (config, agent.interface, agent.fingerprint, agent.readout)
+    player = read_agent(agent) if isinstance(agent, str | Path) else agent
+    config = unmodified_settings(player, env, env_kwargs)
+    shared = (config, player.interface, player.fingerprint, player.readout)
     jobs = [(*shared, seeds[batch]) for batch in split(episodes, BATCH_SIZE)]
     batches, paths = [], []
     with (
@@ -115,7 +115,7 @@ def evaluate(
             paths += batch_paths
             bar.update(len(batch.scores))
     played = Episodes.join(batches)
-    settings = config.replace(max_steps=agent.settings.max_steps)
+    settings = config.replace(max_steps=player.settings.max_steps)
     return Evaluation(seeds, played.scores, played.frames, settings, paths)
 
 
@@ -131,7 +131,7 @@ def random_scores(
 
 
 def unmodified_settings(
-    agent: "Agent", env: str | Factory | None = None, env_kwargs: dict[str, Any] | None = None
+    agent: "Agent | StoredAgent", env: str | Factory | None = None, env_kwargs: dict[str, Any] | None = None
 ) -> Config:
     """The agent's settings with the environment's own time limit, whatever training used."""
     given = {key: value for key, value in (("env", env), ("env_kwargs", env_kwargs)) if value is not None}

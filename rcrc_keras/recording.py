@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from rcrc_keras.agent_file import as_agent
+from rcrc_keras.agent_file import load_agent
 from rcrc_keras.envs.arena import GymnasiumArena
 from rcrc_keras.envs.making import check_draws
 from rcrc_keras.errors import InputError
@@ -40,7 +40,7 @@ def record(
     path, seeds = Path(path), held_out_seeds(seed, 1)
     if path.suffix.lower() != ".gif" or path.is_dir():
         raise InputError(f"A recording needs a file name that ends in .gif, got {path.name!r}.")
-    agent = as_agent(agent)
+    agent = load_agent(agent) if isinstance(agent, str | Path) else agent
     config = unmodified_settings(agent, env, env_kwargs)
     check_draws(config)
     path.parent.mkdir(parents=True, exist_ok=True)

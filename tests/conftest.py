@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -15,6 +16,13 @@ def pool():
     """Two workers for the whole session, because each takes seconds to import TensorFlow."""
     with open_workers(2) as workers:
         yield workers
+
+
+@pytest.fixture
+def scratch(pool, tmp_path, monkeypatch):
+    """An empty working folder, and workers that have already started."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rcrc_keras.workers._local_workers", lambda _: nullcontext(pool))
 
 
 @pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the groups

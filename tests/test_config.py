@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from rcrc_kit import quick, run_python
 
 import rcrc_keras as rc
-from rcrc_keras import config as config_module
-from rcrc_keras import seeds
+from rcrc_keras import presets, seeds
 from rcrc_keras.settings_file import read_assignments
 
 
@@ -18,7 +17,7 @@ def from_text(tmp_path, text, **changes):
     return rc.Config.from_yaml(path, **changes)
 
 
-@pytest.mark.parametrize("name", config_module.PRESETS)
+@pytest.mark.parametrize("name", presets.PRESETS)
 def test_presets_load_and_survive_json(name):
     config = rc.Config.from_yaml(name)
     assert name.startswith(config.recipe)
@@ -32,7 +31,7 @@ def test_the_paper_preset_is_the_defaults():
 
 
 def test_a_change_beats_the_file_which_beats_the_preset(tmp_path, monkeypatch):
-    monkeypatch.setattr(config_module, "PARAMS", tmp_path)
+    monkeypatch.setattr(presets, "PARAMS", tmp_path)
     (tmp_path / "evolve.yaml").write_text("recipe: evolve\nseed: 1\nsigma: 1\nepisodes: 1\npatience: 7")
     config = from_text(tmp_path, "recipe: evolve\nseed: 2\nsigma: 2", seed=3)
     assert (config.seed, config.sigma, config.episodes, config.patience) == (3, 2, 1, 7)

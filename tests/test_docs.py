@@ -1,5 +1,4 @@
 import re
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +21,6 @@ def run_examples(page):
     for code in examples(page):
         exec(code, names)
     return names
-
-
-@pytest.fixture
-def scratch(pool, tmp_path, monkeypatch):
-    """An empty working folder, and workers that have already started."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rcrc_keras.workers._local_workers", lambda _: nullcontext(pool))
 
 
 def test_the_readmes_example_at_a_tiny_size(scratch, monkeypatch, capsys):

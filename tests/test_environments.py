@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -201,8 +201,6 @@ def test_doom_does_not_outlive_a_killed_process():
     wait_until(lambda: not any(p.pid == int(pid) and p.status() != "zombie" for p in psutil.process_iter()))
 
 
-def test_the_manuals_example_learns(pool, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rcrc_keras.workers._local_workers", lambda _: nullcontext(pool))
+def test_the_manuals_example_learns(scratch):
     names = run_examples("environments.md")
     assert names["result"].mean > names["chance"].mean() + 10

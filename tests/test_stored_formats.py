@@ -10,7 +10,7 @@ import pytest
 from test_training import InOrder
 
 import rcrc_keras as rc
-from rcrc_keras import config as config_module
+from rcrc_keras import presets, sweeps
 from rcrc_keras.experiment_record import check_folder, new_record, read_record
 from rcrc_keras.experiments import driving
 from rcrc_keras.report import write_report
@@ -46,7 +46,7 @@ def test_the_run_resumes_as_it_did_when_saved(pool, tmp_path):
 
 
 def test_a_setting_newer_than_the_files_takes_its_default_not_the_presets(tmp_path, monkeypatch):
-    monkeypatch.setattr(config_module, "PARAMS", tmp_path)
+    monkeypatch.setattr(presets, "PARAMS", tmp_path)
     (tmp_path / "paper.yaml").write_text("frame_skip: 7")
     manifest, agent = rc.Run(RUN).manifest, rc.load_agent(RUN).get_config()
     del manifest["settings"]["frame_skip"]
@@ -75,6 +75,15 @@ def test_stored_test_scores_are_used_rather_than_played_again(monkeypatch):
     run = rc.Run(FIXTURES / "run-format-1-components")
     table = driving.score_table({"pole": run}, {"pole": driving.tested(run, 2)})
     assert table.loc[0, ["frames", "mean", "worst"]].tolist() == [1027, 14.5, 14]
+
+
+def test_a_sweeps_folder_is_recognised_and_nothing_is_trained_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(sweeps, "open_workers", None)
+    folder = shutil.copytree(FIXTURES / "sweep-format-1", tmp_path / "sweep")
+    stored = (folder / "summary.csv").read_text()
+    (folder / "summary.csv").unlink()
+    sweeps.sweep(FIXTURES / "sweep-format-1.yaml", folder, progress=False)
+    assert (folder / "summary.csv").read_text() == stored
 
 
 def test_estimators_predict_as_they_did_when_saved():

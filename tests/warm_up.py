@@ -2,11 +2,14 @@
 
 import numpy as np
 
-import rcrc_keras.models.backend  # noqa: F401
+import rcrc_keras as rc
 from rcrc_keras.envs.car_racing.simulator import Simulator
 from rcrc_keras.envs.car_racing.telemetry import Telemetry
+from rcrc_keras.envs.interface import CAR_INTERFACE
+from rcrc_keras.models.extractor import Extractor
 
 simulator, active = Simulator([0]), np.arange(1)
 simulator.step(active, [[0, 1, 0]])
-simulator.render(active, 64)
+extractor = Extractor(rc.Config(), CAR_INTERFACE)
+extractor(simulator.render(active, 64), extractor.initial_states(1))
 Telemetry(simulator)(active)

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import cloudpickle
 import gymnasium as gym
 
-from rcrc_keras.config import DOOM_IDS, Config
+from rcrc_keras.config import Config
 from rcrc_keras.envs.doom import ContainedDoom, is_doom
 from rcrc_keras.errors import InputError
 from rcrc_keras.factories import PREFIX
+from rcrc_keras.presets import DOOM_IDS
 
 
 class Extra(NamedTuple):

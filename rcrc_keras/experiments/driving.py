@@ -35,7 +35,7 @@ def tested(run: Run, episodes: int, workers: int | Workers | None = None) -> Tes
         test = json.loads(checked_file(path).read_bytes())
         if test["chosen"] == chosen and test["episodes"] == episodes:
             return test
-    result = evaluate(run.agent, episodes, workers=workers)
+    result = evaluate(run.folder, episodes, workers=workers)
     worst = [
         {
             "seed": int(result.seeds[i]),

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import stats
 
 from rcrc_keras.experiments.driving import Test
 from rcrc_keras.experiments.rcrc_paper import MODEL_NAMES, PAPER, QUOTED, last_tenth, volatility
+from rcrc_keras.intervals import interval95
 from rcrc_keras.report import Claim, verdict
 from rcrc_keras.runs import Run
 
@@ -72,7 +72,7 @@ def _score(test: Test) -> str:
 
 def _gain(claim: str, theirs: str, better: Test, worse: Test) -> _Finding:
     gains = np.subtract(better["scores"], worse["scores"])
-    margin = stats.t.ppf(0.975, len(gains) - 1) * stats.sem(gains) if len(gains) > 1 else np.inf
+    margin = interval95(gains)[1] - gains.mean() if len(gains) > 1 else np.inf
     return (
         f"{claim} (rule: a gain beyond its 95% margin over the test tracks; one run each)",
         theirs,

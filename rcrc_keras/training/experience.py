@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +15,18 @@ from rcrc_keras.seeds import stream
 LARGEST_ADVANTAGE = 5  # standard deviations; one crash must not decide an update
 # The critic also sees how long ago the last reward came, on each of these scales.
 DROUGHT_SCALES = np.array([2, 5, 10, 40])  # frames
+JUMP_STRIDE = 3  # every third look is sample enough
+
+
+@dataclass(frozen=True)
+class Experience:
+    """`sums` regress [noise × advantage; return] on [drought; features], the critic's inputs."""
+
+    sums: NormalEquations
+    jumps: np.ndarray | float  # ΔᵀΔ over the features' changes Δ from look to look; 0 without `smoothing`
+
+    def __add__(self, other: "Experience") -> "Experience":
+        return Experience(self.sums + other.sums, self.jumps + other.jumps)
 
 
 class _Log:
@@ -24,8 +37,13 @@ class _Log:
         self._drought = np.zeros(count)
         self.looks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self.rewards: list[np.ndarray] = []
+        self._jumps: list[np.ndarray] = []
+        self._active = np.arange(count)
 
     def look(self, active: np.ndarray, features: np.ndarray, noise: np.ndarray) -> None:
+        if self._config.smoothing and len(self.looks) % JUMP_STRIDE == JUMP_STRIDE - 1:
+            self._jumps.append(features - self.looks[-1][0][np.searchsorted(self._active, active)])
+        self._active = active
         self.looks.append((features, noise, self._drought[active]))
         self.rewards.append(np.zeros(len(self._drought)))
 
@@ -37,6 +55,12 @@ class _Log:
             rewards = np.where(drought >= config.patience, rewards / (1 - config.discount), rewards)
         self.rewards[-1][active] += rewards
 
+    def jumps(self) -> np.ndarray | float:
+        if not self._jumps:
+            return 0.0
+        jumps = np.concatenate(self._jumps)
+        return JUMP_STRIDE * (jumps.T @ jumps)
+
 
 def gather_experience(
     config: Config,
@@ -45,8 +69,7 @@ def gather_experience(
     critic: np.ndarray,
     seeds: Sequence[int],
     batch_name: str,
-) -> tuple[Episodes, NormalEquations]:
-    """Sums for regressing [noise × advantage; return] on [drought; features], the critic's inputs."""
+) -> tuple[Episodes, Experience]:
     random, log = stream(config.seed, "exploration", batch_name), _Log(config, len(seeds))
     with closing(training_arena(config, seeds)) as arena:
         senses = Senses(arena, config)
@@ -63,7 +86,8 @@ def gather_experience(
     advantages, returns = estimate(config, played, np.array(log.rewards), inputs @ critic)
     limit = LARGEST_ADVANTAGE * advantages.std()
     advantages = (advantages - advantages.mean()).clip(-limit, limit)
-    return played, NormalEquations.gather([(inputs, np.column_stack([noise * advantages[:, None], returns]))])
+    targets = np.column_stack([noise * advantages[:, None], returns])
+    return played, Experience(NormalEquations.gather([(inputs, targets)]), log.jumps())
 
 
 def estimate(

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rcrc_keras.agent_file import RUN_AGENT
+from rcrc_keras.agent_file import RUN_AGENT, StoredAgent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.arena import interface_of
 from rcrc_keras.envs.interface import Interface
 from rcrc_keras.errors import InputError, first_line
+from rcrc_keras.files import replacing
 from rcrc_keras.progress import progress_bar
 from rcrc_keras.rollout import Episodes, check_fingerprint, fingerprint, score_readouts
 from rcrc_keras.runs import CHECKPOINT, Checkpoint, Run
@@ -177,10 +178,12 @@ class _Training:
         return score
 
     def _save_agent(self) -> None:
-        from rcrc_keras.agent import Agent
-
-        blank = Agent(self.config, self.interface, self.checkpoint.fingerprint)
-        blank.with_readout(self.checkpoint.arrays["chosen"]).save(self.run.folder / RUN_AGENT)
+        """A worker makes the file, because it has Keras loaded already."""
+        checkpoint = self.checkpoint
+        agent = StoredAgent(self.config, self.interface, checkpoint.fingerprint, checkpoint.arrays["chosen"])
+        (contents,) = self.workers.map(StoredAgent.as_file, [(agent,)])
+        with replacing(self.run.folder / RUN_AGENT) as partial:
+            partial.write_bytes(contents)
 
     def _save_checkpoint(self) -> None:
         self.checkpoint.seconds = monotonic() - self.started

@@ -41,15 +41,16 @@ class PolicyGradient(Search):
         shared = (config, self._readout.astype(np.float32), sigmas, self._critic.astype(np.float32))
         batches = split(len(seeds), config.batch_size)
         jobs = [(*shared, seeds[batch], f"{number}/{batch[0]}") for batch in batches]
-        played, new = gathered(workers.results(gather_experience, jobs))
+        played, experience = gathered(workers.results(gather_experience, jobs))
 
         # Old episodes still inform the critic and the features' scales, but their advantages are out of date.
-        old = self._returns
+        old, new = self._returns, experience.sums
         gram, count = MEMORY * old.gram + new.gram, MEMORY * old.count + new.count
         self._returns = NormalEquations(gram, MEMORY * old.cross + new.cross[:, -1:], count)
         self._critic = _damped(self._returns, CRITIC_DAMPING)[:, 0]
         seen = slice(len(DROUGHT_SCALES), None)
-        direction = _unit_step(NormalEquations(gram[seen, seen], new.cross[seen, :-1], count), config.damping)
+        sums = NormalEquations(gram[seen, seen], new.cross[seen, :-1], count)
+        direction = _unit_step(sums, config.damping, config.smoothing * count / new.count * experience.jumps)
         self._readout = self._readout + config.step_size * cooling * sigmas * direction
         self._average = config.averaging * self._average + (1 - config.averaging) * self._readout
         self._updates += 1
@@ -67,16 +68,17 @@ class PolicyGradient(Search):
         self._updates, self._returns = int(state["updates"]), sums_from(within("returns", state))
 
 
-def _damped(sums: NormalEquations, damping: float) -> np.ndarray:
+def _damped(sums: NormalEquations, damping: float, roughness: np.ndarray | float = 0) -> np.ndarray:
     """Ridge with each input's penalty in proportion to its variance, so that units do not matter."""
     squares, means = sums.gram.diagonal(), sums.gram[-1] / sums.count
     spreads = np.maximum(squares - sums.count * means**2, 0)
+    sums = NormalEquations(sums.gram + roughness, sums.cross, sums.count)
     return sums.solve(damping * spreads + 1e-5 * squares + 1e-12)  # the floor covers float32 rounding
 
 
-def _unit_step(sums: NormalEquations, damping: float) -> np.ndarray:
+def _unit_step(sums: NormalEquations, damping: float, roughness: np.ndarray | float) -> np.ndarray:
     """The regression's weights, scaled so that they change the logits by 1 in root mean square."""
-    direction = _damped(sums, damping)
+    direction = _damped(sums, damping, roughness)
     size = np.sqrt(np.sum(direction * (sums.gram @ direction)) / sums.count / direction.shape[1])
     return direction / size if size > 0 else direction
 

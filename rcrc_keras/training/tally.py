@@ -1,15 +1,18 @@
 """Regression sums gathered while episodes are played, so that features need not be kept or sent."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 
 from rcrc_keras.config import Config
 from rcrc_keras.models.ridge import NormalEquations
 from rcrc_keras.rollout import Episodes
+from rcrc_keras.training.experience import Experience
 from rcrc_keras.training.search import State
 
 CHUNK_ROWS = 4096
+Sums = TypeVar("Sums", NormalEquations, Experience)
 
 
 class Tally:
@@ -35,7 +38,7 @@ class Tally:
         return self._sums
 
 
-def gathered(batches: Iterable[tuple[Episodes, NormalEquations]]) -> tuple[Episodes, NormalEquations]:
+def gathered(batches: Iterable[tuple[Episodes, Sums]]) -> tuple[Episodes, Sums]:
     """The results of all batches as one. Adding as they arrive keeps a single matrix in memory."""
     played, total = [], None
     for episodes, sums in batches:
