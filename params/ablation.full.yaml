@@ -5,6 +5,7 @@ variants:
   no replay: {replay: 0}
   no early stop: {patience: null}
   no frame skip: {frame_skip: 1}
+  no smoothing: {smoothing: 0}
   no averaging: {averaging: 0}
   no first bias: {initial_logits: null}
   equal noise: {noise_shape: null}

@@ -1,5 +1,6 @@
 seeds: [0, 1]
-common: {model: dense_esn, image_size: 32, features: 64, reservoir: 64}
+common: {model: dense_esn, image_size: 32, features: 64, reservoir: 64,
+  smoothing: 0, damping: 0.5, noise_shape: [1.1, 2.5, 0.4]}
 counts: [1, 2, 4]
 frames: 400000
 episodes: 64

@@ -11,14 +11,14 @@ spectral_radius: 0.8
 frame_skip: 2
 
 teacher_generations: 200
-generations: 14
+generations: 24
 population: 48
 episodes: 1
-sigma: 0.08
+sigma: 0.05
 replay: 0.5
 patience: 50
-validate_every: 7
-validation_episodes: 64
+validate_every: 8
+validation_episodes: 128
 
 # These act only after polish_after.
 search: gradient

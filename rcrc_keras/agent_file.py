@@ -13,6 +13,7 @@ from rcrc_keras.config import Config
 from rcrc_keras.envs.interface import MAX_LOGITS, MAX_VECTOR, Interface
 from rcrc_keras.errors import InputError, first_line
 from rcrc_keras.models.keras_archive import KerasArchive
+from rcrc_keras.rollout import check_fingerprint
 
 if TYPE_CHECKING:
     from rcrc_keras.agent import Agent
@@ -48,14 +49,12 @@ class StoredAgent(NamedTuple):
 def load_agent(source: str | Path) -> "Agent":
     """The agent in a `.keras` file or a run folder, or a shipped one such as "carracing-evolve"."""
     stored = read_agent(source)
-    with _blaming(_locate(source)):
-        agent = stored.as_model()
-        agent.initial_state()
-    return agent
+    check_agent(_locate(source), stored)
+    return stored.as_model()
 
 
 def read_agent(source: str | Path) -> StoredAgent:
-    """Whoever plays it must check the fingerprint."""
+    """All but `check_agent`, which needs Keras."""
     with _blaming(path := _locate(source)):
         archive = KerasArchive.read(path, MAX_UNPACKED_BYTES)
         description = archive.config()
@@ -66,6 +65,12 @@ def read_agent(source: str | Path) -> StoredAgent:
         if readout is None or readout.shape != interface.readout_shape(settings):
             raise InputError("Its readout could not be loaded: it is missing, or the settings were altered.")
         return StoredAgent(settings, interface, fingerprint, readout.astype(np.float32))
+
+
+def check_agent(source: str | Path, agent: StoredAgent) -> None:
+    """Build its fixed weights, and name `source` if they are too many or are not those it learned on."""
+    with _blaming(source):
+        check_fingerprint(agent.settings, agent.interface, agent.fingerprint)
 
 
 def parse_description(config: dict[str, Any]) -> tuple[Config, Interface, list[float]]:
@@ -79,7 +84,7 @@ def parse_description(config: dict[str, Any]) -> tuple[Config, Interface, list[f
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _blaming(path: str | Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:

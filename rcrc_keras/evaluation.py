@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rcrc_keras.agent_file import StoredAgent, read_agent
+from rcrc_keras.agent_file import StoredAgent, check_agent, read_agent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.arena import GymnasiumArena, interface_of
 from rcrc_keras.envs.interface import Interface
@@ -110,6 +110,8 @@ def evaluate(
         open_workers(workers, scheduler, useful=len(jobs)) as pool,
         progress_bar(total=episodes, desc="Evaluating", unit="episode", disable=not progress) as bar,
     ):
+        if isinstance(player, StoredAgent):
+            pool.everywhere(check_agent, str(agent), player)
         for batch, batch_paths in pool.knowing(config.env).results(_play_on_gymnasium, jobs):
             batches.append(batch)
             paths += batch_paths

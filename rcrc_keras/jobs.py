@@ -108,15 +108,18 @@ class _Packer(cloudpickle.Pickler):
             single = triangle.astype(np.float32)
         # The order in memory decides which BLAS kernel later reads the matrix, and so the rounding.
         order = "C" if value.flags.c_contiguous else "F"
-        return _mirrored, (single if np.array_equal(single, triangle) else triangle, len(value), order)
+        shortest = single if np.array_equal(single, triangle) else triangle
+        return _mirrored, (shortest, len(value), order, value.dtype)
 
 
 def _is_symmetric(value: Any) -> bool:
-    is_matrix = type(value) is np.ndarray and value.ndim == 2 and value.dtype == np.float64
-    return is_matrix and value.flags.forc and np.array_equal(value.view(np.int64), value.view(np.int64).T)
+    if not (type(value) is np.ndarray and value.ndim == 2 and value.dtype in (np.float32, np.float64)):
+        return False
+    bits = value.view(f"i{value.itemsize}")
+    return value.flags.forc and np.array_equal(bits, bits.T)
 
 
-def _mirrored(triangle: np.ndarray, size: int, order: Literal["C", "F"]) -> np.ndarray:
+def _mirrored(triangle: np.ndarray, size: int, order: Literal["C", "F"], dtype: np.dtype) -> np.ndarray:
     matrix, lower = np.empty((size, size), triangle.dtype), np.tri(size, dtype=bool)
     matrix[lower] = matrix.T[lower] = triangle
-    return (matrix if order == "C" else matrix.T).astype(np.float64, copy=False)
+    return (matrix if order == "C" else matrix.T).astype(dtype, copy=False)

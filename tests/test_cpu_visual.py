@@ -77,8 +77,20 @@ def test_the_papers_models_run_on_numba_and_equal_plain_keras(preset, changes):
     np.testing.assert_allclose(ours(x, states)[0], plain(x, states)[0], atol=1e-3)
 
 
-def test_small_kernels_on_a_large_picture_stay_with_keras():
-    assert not suits_cpu_visual(rc.Config(image_size=256, filters=(8,), kernels=(3,), strides=(1,)), 3)
+@pytest.mark.parametrize(("filters", "kernel"), [(8, 3), (1, 31)])
+def test_small_kernels_or_few_filters_on_a_large_picture_stay_with_keras(filters, kernel):
+    config = rc.Config(image_size=256, filters=(filters,), kernels=(kernel,), strides=(1,))
+    assert not suits_cpu_visual(config, 3)
+
+
+@pytest.mark.parametrize("x", [frames(2, 8, 8, 3), frames(2, 16, 16, 1), frames(2, 16, 16, 3) / 255])
+def test_other_pictures_are_refused(small, x):
+    with pytest.raises(ValueError, match="Expected uint8 pictures"):
+        small(x)
+
+
+def test_no_pictures_give_no_features(small):
+    assert small(frames(0, 16, 16, 3)).shape == (0, 20)
 
 
 def test_a_frames_features_do_not_depend_on_its_batch(small):

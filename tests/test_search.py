@@ -11,9 +11,11 @@ from rcrc_kit import quick, tiny
 import rcrc_keras as rc
 from rcrc_keras.envs.arena import Step
 from rcrc_keras.envs.interface import CAR_INTERFACE
+from rcrc_keras.models.ridge import NormalEquations
 from rcrc_keras.rollout import Episodes, play
 from rcrc_keras.training.cma_es import CMAES
-from rcrc_keras.training.experience import estimate
+from rcrc_keras.training.experience import _Log, estimate
+from rcrc_keras.training.policy_gradient import _unit_step
 
 
 def climb(search, generations):
@@ -153,6 +155,30 @@ def test_advantages_and_returns_equal_a_plain_loop(episodes, skip):
     config = tiny(discount=0.9, trace_decay=0.7, frame_skip=skip)
     found = estimate(config, Episodes(rewards.sum(0), frames, terminal), rewards, values[running])
     np.testing.assert_allclose(found, [advantages[running], returns[running]], atol=1e-12)
+
+
+def test_jumps_follow_each_episode_as_the_batch_shrinks():
+    features, lengths = np.random.default_rng(0).normal(size=(9, 4, 5)), np.array([2, 9, 5, 8])
+    log = _Log(tiny(smoothing=1), 4)
+    for look, rows in enumerate(features):
+        active = np.flatnonzero(lengths > look)
+        log.look(active, rows[active], np.zeros((len(active), 1)))
+    jumps = np.array(
+        [features[t, i] - features[t - 1, i] for t in (2, 5, 8) for i in range(4) if t < lengths[i]]
+    )
+    np.testing.assert_allclose(log.jumps(), 3 * jumps.T @ jumps)
+
+
+def test_smoothing_equals_least_squares_with_rows_that_ask_for_no_jump():
+    random = np.random.default_rng(0)
+    x, y = (
+        np.column_stack([random.normal(size=(200, 3)).cumsum(0), np.ones(200)]),
+        random.normal(size=(200, 2)),
+    )
+    jumps = 10 * np.diff(x, axis=0)
+    expected = np.linalg.lstsq(np.vstack([x, jumps]), np.pad(y, ((0, 199), (0, 0))), rcond=None)[0]
+    found = _unit_step(NormalEquations.of(x, y), 0, jumps.T @ jumps)
+    np.testing.assert_allclose(found, expected / np.sqrt(np.mean((x @ expected) ** 2)), atol=1e-3)
 
 
 class Script:

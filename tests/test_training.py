@@ -5,7 +5,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from rcrc_kit import CARTPOLE, assert_same_run, drive, random_agent, tiny
+from rcrc_kit import CARTPOLE, assert_same_run, drive, random_agent, run_python, tiny
 
 import rcrc_keras as rc
 from rcrc_keras.training.evolution import Evolution
@@ -15,6 +15,7 @@ RECIPES = {
     "cma": {},
     "cma components": {"components": 3, "step_size_rule": "tpa", "covariance": "diagonal", "replay": 0.5},
     "gradient": {"recipe": "evolve", "search": "gradient", "frame_skip": 2, "half_life": 2, "patience": 9},
+    "smoothed": {"search": "gradient", "smoothing": 5},
     "imitate": {"recipe": "imitate", "teacher_generations": 2, "polish_after": 2},
 }
 
@@ -52,7 +53,8 @@ def test_a_run_cut_off_after_every_file_that_it_writes_ends_the_same(recipe, tmp
 
     def move_and_copy(source, target):
         move(source, target)
-        snapshots.append(shutil.copytree(target.parent, tmp_path / f"cut-{len(snapshots)}"))
+        if target.parent.name == "watched":
+            snapshots.append(shutil.copytree(target.parent, tmp_path / f"cut-{len(snapshots)}"))
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", move_and_copy)
@@ -70,6 +72,16 @@ def test_the_agent_is_the_one_with_the_best_validation_score(pool, tmp_path, mon
     assert run.manifest["chosen"] == {"generation": 2, "validation": CARTPOLE["max_steps"]}
     np.testing.assert_array_equal(run.agent.readout, balancing)
     assert run.history.frames.diff()[1:].tolist() == (4 * run.history["mean"][1:]).tolist()
+
+
+def test_training_and_evaluating_leave_keras_to_the_workers(tmp_path):
+    code = f"""
+import sys, rcrc_keras as rc
+with rc.open_workers(1) as pool:
+    rc.train(rc.Config(env="CartPole-v1", model="dense", generations=1, episodes=1), {str(tmp_path)!r}, pool)
+    print(len(rc.evaluate({str(tmp_path)!r}, 2, workers=pool).scores), "keras" in sys.modules)
+"""
+    assert run_python("-c", code).stdout.split() == ["2", "False"]
 
 
 def test_evolve_learns_to_balance_a_pole(pool, tmp_path):

@@ -48,10 +48,12 @@ def test_batches_cover_every_episode_once(count, batch_size):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize(("precision", "share"), [(np.float64, 0.52), (np.float32, 0.27)])
-def test_a_gram_matrix_travels_as_one_triangle_and_loses_no_bit(order, precision, share):
+@pytest.mark.parametrize(
+    ("precision", "kept", "share"), [("f8", "f8", 0.52), ("f4", "f8", 0.27), ("f4", "f4", 0.53)]
+)
+def test_a_gram_matrix_travels_as_one_triangle_and_loses_no_bit(order, precision, kept, share):
     x = np.random.default_rng(0).normal(size=(30, 100)).astype(precision)
-    gram = np.array(x.T @ x, np.float64, order=order)
+    gram = np.array(x.T @ x, kept, order=order)
     lopsided = gram.copy(order)
     lopsided[0, 1] = np.nextafter(gram[0, 1], np.inf)
     for matrix in (gram, lopsided, gram[:, :3]):

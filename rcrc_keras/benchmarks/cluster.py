@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rcrc_keras.agent_file import StoredAgent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.interface import CAR_INTERFACE
 from rcrc_keras.jobs import Job, pack
@@ -66,7 +67,7 @@ class _Watched(Workers):
     def results(self, function: Callable[..., Result], jobs: Iterable[tuple]) -> Iterator[Result]:
         jobs = list(jobs)
         sent = [Job(function, job, self._registry, self._check) for job in jobs]
-        self.rounds.append({"began": thread_time(), "jobs": sent})
+        self.rounds.append({"began": thread_time(), "function": function, "jobs": sent})
         for result in super().results(function, jobs):
             self.rounds[-1]["result"] = result
             yield result
@@ -81,7 +82,8 @@ def _coordination(config: Config, workers: Workers) -> tuple[float, int, int]:
     short, watched = short.replace(generations=1 + TIMED_GENERATIONS), _Watched(workers)
     with TemporaryDirectory() as folder:
         train(short, folder, watched, progress=False)
-    *generations, validation = watched.rounds[-1 - TIMED_GENERATIONS :]
+    playing = [jobs for jobs in watched.rounds if jobs["function"] is not StoredAgent.as_file]
+    *generations, validation = playing[-1 - TIMED_GENERATIONS :]
     serial = (validation["began"] - generations[0]["began"]) / TIMED_GENERATIONS
     jobs, result = generations[-1]["jobs"], generations[-1]["result"]
     sent, returned = [len(job.parcel()) for job in jobs], len(pack(result))

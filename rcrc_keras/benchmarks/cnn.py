@@ -8,31 +8,30 @@ import tensorflow as tf
 
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.models.visual import build_visual_model, has_native_bfloat16
+from rcrc_keras.models.visual import build_cpu_visual, build_visual_model, has_native_bfloat16
 from rcrc_keras.seeds import stream
 
-PLAIN = "Conv2D, float32"
+NUMBA, PLAIN = "ours, Numba", "Conv2D, float32"
 
 
 def run(batches: tuple[int, ...] = (64, 32, 8), config: Config | None = None) -> pd.DataFrame:
     config = config or Config()
-    models = {
-        "ours, float32": tf.function(build_visual_model(config)),
-        "ours, bfloat16": tf.function(build_visual_model(config.replace(precision="bfloat16"))),
-        PLAIN: tf.function(build_visual_model(config, fast=False)),
-    }
-    note = "" if has_native_bfloat16() else "this CPU lacks bfloat16, so ours runs in float32"
+    models = {"ours, Keras": build_visual_model(config), PLAIN: build_visual_model(config, fast=False)}
+    if has_native_bfloat16():
+        models["ours, Keras in bfloat16"] = build_visual_model(config.replace(precision="bfloat16"))
+    kernels = build_cpu_visual(config, models[PLAIN])
+    traced = {name: tf.function(model) for name, model in models.items()}
     tables = []
     for batch in batches:
         shape = (batch, config.image_size, config.image_size, 3)
-        frames = tf.constant(stream(0, "cnn benchmark").random(shape, np.float32))
-        rates = measure_rates({name: _repeated(model, frames) for name, model in models.items()})
-        for ours in ("ours, float32", "ours, bfloat16"):
-            pair = {name: rates[name] for name in (ours, PLAIN)}
-            tables.append(comparison(f"CNN, batch {batch}", pair, "frames/s", ours, {"ours, bfloat16": note}))
+        frames = stream(0, "cnn benchmark").integers(0, 256, shape, np.uint8)
+        scaled = tf.constant(frames / np.float32(255))
+        in_keras = {name: _repeated(model, scaled) for name, model in traced.items()}
+        rates = measure_rates({NUMBA: _repeated(kernels, frames)} | in_keras)
+        tables.append(comparison(f"CNN, batch {batch}", rates, "frames/s", NUMBA))
     return pd.concat(tables, ignore_index=True)
 
 
-def _repeated(model: Callable, frames: tf.Tensor) -> Callable[[], float]:
+def _repeated(model: Callable, frames: np.ndarray | tf.Tensor) -> Callable[[], float]:
     calls = max(32 // len(frames), 2)
-    return lambda: sum(len(model(frames).numpy()) for _ in range(calls))
+    return lambda: sum(len(np.asarray(model(frames))) for _ in range(calls))

@@ -12,6 +12,8 @@ MAX_FRAMES = 48  # in one pass
 # A layer whose matrices stay in the cache has no need to share them widely, and keeps its spectrum there too.
 CACHED_BYTES, FEW_FRAMES = 8_000_000, 16
 DENSE_BLOCK = 256  # rows
+MAX_NUMBERS = 50_000_000  # in one layer's matrices, or in its working memory
+MAX_COST = 2  # these kernels win even where the plans' cost is this many times that of plain convolutions
 
 # The four products of cosines and sines, (cc, cs, sc, ss), to the real and imaginary parts at the
 # frequencies (u, v) and (u, −v).
@@ -107,11 +109,27 @@ def _groups(count: int, largest: int) -> list[slice]:
     return [slice(count * index // number, count * (index + 1) // number) for index in range(number)]
 
 
+def is_worthwhile(
+    shape: tuple[int, int, int], layers: list[tuple[SpectralPlan, int, int]], features: int
+) -> bool:
+    """`layers` has each plan, channels and filters. Padding to whole lanes makes narrow layers dear."""
+    excess, sizes, flat = 0, [], int(np.prod(shape))
+    for plan, channels, filters in layers:
+        inputs, outputs = whole_lanes(plan.stride**2 * channels), whole_lanes(filters)
+        excess += plan.cost(channels, outputs) - MAX_COST * plan.direct_cost(channels, filters)
+        sizes += [plan.mixing_size(channels, outputs), MAX_FRAMES * plan.period**2 * (inputs + 2 * outputs)]
+        flat = plan.outputs**2 * outputs
+    return excess <= 0 and max([*sizes, flat * whole_lanes(features)]) <= MAX_NUMBERS
+
+
 class CpuVisual:
     """uint8 pictures (n, size, size, channels) to (n, features). A frame's features do not depend on n."""
 
-    def __init__(self, plans: list[SpectralPlan], kernels: list[np.ndarray]) -> None:
-        """`kernels` has each convolution's weights and then the dense layer's."""
+    def __init__(
+        self, shape: tuple[int, int, int], plans: list[SpectralPlan], kernels: list[np.ndarray]
+    ) -> None:
+        """`kernels` has each convolution's weights and then the dense layer's. They are copied."""
+        self._shape = shape
         *convolutions, dense = (kernels[0] / np.float32(255), *kernels[1:])
         self._features = dense.shape[1]
         self._convolutions: list[_Convolution] = []
@@ -130,10 +148,15 @@ class CpuVisual:
         self._lock = Lock()  # the layers reuse their memory
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
-        with self._lock:
-            return np.concatenate(
-                [self._one_pass(pictures[part]) for part in _groups(len(pictures), MAX_FRAMES)]
+        if pictures.shape[1:] != self._shape or pictures.dtype != np.uint8:  # the kernels check no bounds
+            raise ValueError(
+                f"Expected uint8 pictures of {self._shape}, got {pictures.dtype} {pictures.shape}."
             )
+        features = np.empty((len(pictures), self._features), np.float32)
+        with self._lock:
+            for part in _groups(len(pictures), MAX_FRAMES):
+                features[part] = self._one_pass(pictures[part])
+        return features
 
     def _one_pass(self, pictures: np.ndarray) -> np.ndarray:
         x = np.ascontiguousarray(pictures, np.float32).reshape(len(pictures), -1, pictures.shape[-1])

@@ -31,6 +31,7 @@ class Extractor:
 
     The features are [visual; reservoir; 1]. Vector observations are their own visual features.
     With several `extractors`, each visual model feeds its own reservoir, and both parts are concatenated.
+    The weights follow from the settings and must not be replaced: a call may run on a copy of them.
     """
 
     def __init__(self, config: Config, interface: Interface, fast: bool = True) -> None:
@@ -62,7 +63,7 @@ class Extractor:
         visuals = [build_cpu_visual(config, visual) for visual in self.visuals]
         inputs = (states, *(keras.KerasTensor((None, config.features)) for _ in visuals))
         rest = compile_for_batches(self._join, inputs, config.batch_size)
-        return lambda pictures, states: rest(states, *(visual(pictures) for visual in visuals))
+        return lambda pictures, states: rest(states, *(visual(np.asarray(pictures)) for visual in visuals))
 
     def _with_keras(self, config: Config, inputs: tuple[keras.KerasTensor, ...]) -> BatchFunction:
         compiled = compile_for_batches(self._features, inputs, config.batch_size)

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 MAX_WEIGHTS = 200_000_000
 MAX_SPECTRUM = 50_000_000  # numbers in one layer's mixing matrices
 MIN_SAVING = 2  # below this, moving the data costs more than the multiplications saved
-MAX_CPU_COST = 2  # `CpuVisual` wins even where the plans' cost is this many times the direct one
 
 
 def has_native_bfloat16() -> bool:
@@ -41,16 +40,19 @@ def build_visual_model(config: Config, fast: bool = True, channels: int = 3) -> 
 
 
 def suits_cpu_visual(config: Config, channels: int) -> bool:
-    plans = _plans(config, channels)
-    cost = sum(plan.cost(*depths) - MAX_CPU_COST * plan.direct_cost(*depths) for plan, *depths in plans)
-    fits = all(plan.mixing_size(*depths) <= MAX_SPECTRUM for plan, *depths in plans)
-    return fits and cost <= 0 and _dtype(config) == "float32" and not gpu_name()
+    if _dtype(config) != "float32" or gpu_name():
+        return False
+    from rcrc_keras.models.cpu_visual import is_worthwhile  # only now, since it loads compiled code
+
+    shape = (config.image_size, config.image_size, channels)
+    return is_worthwhile(shape, _plans(config, channels), config.features)
 
 
 def build_cpu_visual(config: Config, model: keras.Model) -> "CpuVisual":
-    from rcrc_keras.models.cpu_visual import CpuVisual  # which loads compiled code
+    from rcrc_keras.models.cpu_visual import CpuVisual
 
-    return CpuVisual([plan for plan, *_ in _plans(config, model.input_shape[-1])], model.get_weights())
+    shape = model.input_shape[1:]
+    return CpuVisual(shape, [plan for plan, *_ in _plans(config, shape[-1])], model.get_weights())
 
 
 def _dtype(config: Config) -> str:

@@ -11,13 +11,14 @@ from rcrc_keras.compiling import cached_njit, source_stamp
 
 Vector = tuple[float, float]
 
-# Kernels hold copies of each other, of Gymnasium's constants, and of what Box2D and pygame work out.
-STAMP = source_stamp(
-    *sorted(Path(__file__).parent.glob("*.py")),
-    car_dynamics.__file__,
-    car_racing.__file__,
-    versions=f"{Box2D.__version__} {pygame.version.ver}",
-)
+
+def _stamp() -> str:
+    """Kernels hold copies of each other, of Gymnasium's constants, and of what Box2D and pygame work out."""
+    files = [*sorted(Path(__file__).parent.glob("*.py")), car_dynamics.__file__, car_racing.__file__]
+    return source_stamp(*files, versions=f"{Box2D.__version__} {pygame.version.ver}")
+
+
+STAMP = _stamp()
 # Kernels allocate nothing and never see NaN, so reference counts and checks would only cost time.
 # Other fast-math flags would let rounding, and so a race, depend on the processor.
 kernel = cached_njit(STAMP, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"}, _nrt=False)
