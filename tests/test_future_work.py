@@ -5,7 +5,7 @@ from rcrc_kit import random_agent, tiny
 
 import rcrc_keras as rc
 from rcrc_keras.envs.flickering_maze import FlickeringMaze
-from rcrc_keras.envs.maze_oracle import action_values
+from rcrc_keras.envs.maze_oracle import action_values, optimal_return
 from rcrc_keras.experiments import maze_memory, prediction, side_by_side
 from rcrc_keras.models.extractor import build_reservoir
 from rcrc_keras.models.network import Dense, Network
@@ -87,7 +87,7 @@ def test_transitions_link_each_step_to_the_cell_that_it_reached():
 def test_the_best_policy_scores_the_optimum_and_is_learned_from_clear_frames():
     walker, rng = exact_walker(), np.random.default_rng(0)
     optimum = np.mean(0.9 ** (np.array([4, 3, 2, 3, 1, 2, 1]) - 1))  # from the lengths of the shortest paths
-    assert maze_memory.optimal_return(MAZE) == pytest.approx(optimum)
+    assert optimal_return(MAZE) == pytest.approx(optimum)
     best = Dense(np.vstack([action_values(MAZE)[tuple(MAZE.free_cells.T)], np.zeros((4, 4))]), np.zeros(4))
     for values in (best, walker.learn(200, rng)):
         score = walker.score(values, rng)

@@ -27,6 +27,11 @@ def action_values(maze: GoalMaze, discount: float = 0.9) -> np.ndarray:
         values[floor] = updated
 
 
+def optimal_return(maze: GoalMaze, discount: float = 0.9) -> float:
+    """The mean value of the floor. Value iteration knows its cell, so no policy on images can do better."""
+    return float(action_values(maze, discount).max(axis=2)[tuple(maze.free_cells.T)].mean())
+
+
 def optimal_actions(maze: GoalMaze) -> np.ndarray:
     """Whether each action starts a shortest path, rows × columns × actions."""
     values = action_values(maze, discount=0.99)  # near 1, so that the longest paths do not underflow

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rcrc_keras.envs.goal_maze import GoalMaze
 from rcrc_keras.envs.maze_layout import random_layout
-from rcrc_keras.envs.maze_oracle import action_values, optimal_share
+from rcrc_keras.envs.maze_oracle import optimal_share
 from rcrc_keras.progress import progress_bar
 from rcrc_keras.training.fitted_q import ConvergenceError, DivergenceError
 from rcrc_keras.training.q_learning import MazePolicy, learn_maze
@@ -44,10 +44,6 @@ def sweep_table(scores: pd.DataFrame, by: str) -> pd.DataFrame:
         min=("optimal", "min"),
         cpu_seconds=("cpu_seconds", "mean"),
     )
-
-
-def true_mean_value(maze: GoalMaze) -> float:
-    return float(action_values(maze).max(axis=2)[tuple(maze.free_cells.T)].mean())
 
 
 def _sweep(name: str, runs: Iterable[tuple[Any, GoalMaze, int]]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 from rcrc_keras.config import Config
 from rcrc_keras.envs.flickering_maze import FlickeringMaze
 from rcrc_keras.envs.goal_maze import ACTIONS, GoalMaze
-from rcrc_keras.envs.maze_oracle import action_values
+from rcrc_keras.envs.maze_oracle import optimal_return
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiments.resumable import Job, resumable_table
 from rcrc_keras.models.elm import hidden_layer
@@ -113,11 +113,6 @@ class Walker:
         }
 
 
-def optimal_return(maze: GoalMaze) -> float:
-    """Value iteration's mean over the floor. It knows its cell, so no policy on images can do better."""
-    return float(action_values(maze, DISCOUNT).max(axis=2)[tuple(maze.free_cells.T)].mean())
-
-
 def fit_features(maze: GoalMaze, dropout: float, count: int, seed: int) -> Network:
     """The H-ELM's encoder and radial-basis nodes, from `count` first frames of walks and no labels."""
     rng = stream(seed, "encoder images")
@@ -156,7 +151,7 @@ def memory_scores(
                 )
             except ConvergenceError:
                 rows.append({"policy": name, "converged": False})
-        return pd.DataFrame(rows).assign(optimum=optimal_return(maze))
+        return pd.DataFrame(rows).assign(optimum=optimal_return(maze, DISCOUNT))
 
     jobs = [
         {"noise": noise, "dropout": dropout, "seed": seed, "walks": walks, "units": units}
