@@ -105,6 +105,7 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
             a_start, out_start = _address(a), _address(out) + index * out.strides[0] + column
             for tile in range(tiles):
                 tall = height + (tile < taller)
-                _tile(tall, (a_start, a_step, b_start, b_step, out_start, out_step, depth, ahead, pace))
+                arguments = (a_start, a_step, b_start, b_step, out_start, out_step, depth, ahead, pace)
+                _tile(tall, arguments)  # type: ignore[call-arg]
                 a_start, out_start = a_start + tall * a_step, out_start + tall * out_step
                 ahead += depth * pace

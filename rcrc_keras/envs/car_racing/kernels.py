@@ -14,8 +14,8 @@ Vector = tuple[float, float]
 
 def _stamp() -> str:
     """Kernels hold copies of each other, of Gymnasium's constants, and of what Box2D and pygame work out."""
-    files = [*sorted(Path(__file__).parent.glob("*.py")), car_dynamics.__file__, car_racing.__file__]
-    return source_stamp(*files, versions=f"{Box2D.__version__} {pygame.version.ver}")
+    ours, versions = sorted(Path(__file__).parent.glob("*.py")), f"{Box2D.__version__} {pygame.version.ver}"
+    return source_stamp(*ours, car_dynamics.__file__, car_racing.__file__, versions=versions)
 
 
 STAMP = _stamp()
