@@ -1,11 +1,11 @@
-common: {model: dense_esn, image_size: 32, features: 256, reservoir: 256}
+common: {model: dense_esn, image_size: 32, features: 256, reservoir: 256,
+  smoothing: 0, damping: 0.5, noise_shape: [1.1, 2.5, 0.4]}
 variants:
   evolve: {}
   no drought cost: {drought_cost: 0}
   no replay: {replay: 0}
   no early stop: {patience: null}
   no frame skip: {frame_skip: 1}
-  no smoothing: {smoothing: 0}
   no averaging: {averaging: 0}
   no first bias: {initial_logits: null}
   equal noise: {noise_shape: null}
