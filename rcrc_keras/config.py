@@ -55,7 +55,9 @@ class Config(BaseModel):
     leak_rate: float = _setting(0.8, "Share of the reservoir's state that each step replaces", gt=0, le=1)
     sparsity: float = _setting(0.8, "Share of zeros in the recurrent matrix", ge=0, lt=1)
     spectral_radius: float = _setting(0.95, "Spectral radius of the recurrent matrix", ge=0, le=100)
-    precision: Literal["float32", "bfloat16"] = _setting("float32", "Of the visual layers, in training")
+    precision: Literal["float32", "bfloat16", "int16"] = _setting(
+        "float32", "Of the visual layers, in training"
+    )
 
     search: Literal["cma", "gradient"] = _setting("cma", "CMA-ES, or the natural policy gradient")
     generations: int = _setting(400, "Updates of the readout", ge=1, le=1_000_000)

@@ -10,7 +10,7 @@ from rcrc_keras.envs.interface import CAR_INTERFACE
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.cpu_kernels import tanh_in_place
 from rcrc_keras.models.extractor import Extractor
-from rcrc_keras.models.small_products import multiply
+from rcrc_keras.models.small_products import as_int16, as_panels, multiply
 from rcrc_keras.models.visual import build_cpu_visual, suits_cpu_visual
 
 quick = settings(deadline=None, derandomize=True, max_examples=40)
@@ -23,10 +23,12 @@ def frames(*shape):
     return np.random.default_rng(0).integers(0, 256, shape, np.uint8)
 
 
-@pytest.fixture(scope="module")
-def small():
-    config = rc.Config(image_size=16, filters=(5, 7), kernels=(7, 4), strides=(2, 2), features=20)
-    return build_cpu_visual(config, rc.build_visual_model(config, fast=False))
+SMALL = rc.Config(image_size=16, filters=(5, 7), kernels=(7, 4), strides=(2, 2), features=20)
+
+
+@pytest.fixture(scope="module", params=["float32", "int16"])
+def small(request):
+    return build_cpu_visual(SMALL.replace(precision=request.param), rc.build_visual_model(SMALL, fast=False))
 
 
 @quick
@@ -37,6 +39,19 @@ def test_products_equal_numpys_and_write_nowhere_else(rows, depth, count, panels
     out = np.zeros((count, rows + 1, width + 5), np.float32)
     multiply(a[:, 1:], b[..., 3:], out[:, :-1, :width])
     np.testing.assert_allclose(out, np.pad(a[:, 1:] @ b[..., 3:], ((0, 0), (0, 1), (0, 5))), rtol=1e-5)
+
+
+@quick
+@given(st.integers(1, 300), st.floats(1, 200), st.sampled_from([1e-30, 0.06, 100]))
+def test_int16_sums_are_exact_for_the_worst_inputs(depth, crest, scale):
+    matrix = np.random.default_rng(0).normal(0, scale, (1, depth, 16)).astype(np.float32)
+    rounded, before, after = as_int16(matrix, 255, crest)
+    worst = np.zeros((16, depth + depth % 2), np.int16)  # every product of one column is positive
+    worst[:, :depth] = np.sign(matrix[0].T) * np.ceil(255 * before)
+    out = np.zeros((1, 16, 16), np.float32)
+    multiply(worst.view(np.int32), as_panels(rounded)[0], out)
+    np.testing.assert_array_equal(out, (worst[:, :depth].astype(int) @ rounded).astype(np.float32))
+    np.testing.assert_allclose(out[0].diagonal() / after, 255 * np.abs(matrix[0]).sum(axis=0), rtol=0.01)
 
 
 def test_a_product_of_mismatched_shapes_is_refused():
@@ -63,7 +78,34 @@ def test_any_cnn_equals_plain_conv2d(size, layers, padding, channels):
     except InputError:
         assume(False)
     plain, x = rc.build_visual_model(config, fast=False, channels=channels), frames(2, size, size, channels)
-    np.testing.assert_allclose(build_cpu_visual(config, plain)(x), plain(x / np.float32(255)), atol=2e-5)
+    expected = plain(x / np.float32(255))
+    np.testing.assert_allclose(build_cpu_visual(config, plain)(x), expected, atol=2e-5)
+    np.testing.assert_allclose(
+        build_cpu_visual(config.replace(precision="int16"), plain)(x), expected, atol=0.01
+    )
+
+
+@pytest.mark.parametrize("model", ["rcrc", "dense"])
+def test_int16_stays_close_on_the_pictures_with_the_tallest_spectra(model):
+    config = rc.Config(model=model, precision="int16")
+    plain, (y, x) = rc.build_visual_model(config, fast=False), np.indices((64, 64))
+    stripes = [np.sin(np.pi * (u * y + v * x) / 40 + 1) > 0 for u in (0, 1, 10, 20) for v in (0, -1, 10, 20)]
+    pictures = np.repeat(255 * np.array(stripes, np.uint8)[..., None], 3, axis=3)
+    errors = np.abs(build_cpu_visual(config, plain)(pictures) - plain(pictures / np.float32(255)))
+    assert errors.mean() < 0.005
+    assert errors.max() < 0.1
+
+
+@pytest.mark.parametrize("is_fast", [True, False])
+def test_int16_is_used_only_where_it_is_faster(is_fast, monkeypatch):
+    monkeypatch.setattr("rcrc_keras.models.visual.has_fast_int16", lambda: is_fast)
+    x, states = frames(3, 16, 16, 3), np.zeros((3, 512), np.float32)
+    config = SMALL.replace(filters=(16, 16), kernels=(15, 7))
+    exact, found = (
+        Extractor(config.replace(precision=p), CAR_INTERFACE)(x, states)[0] for p in ("float32", "int16")
+    )
+    assert np.array_equal(found, exact) != is_fast
+    np.testing.assert_allclose(found, exact, atol=0.01)
 
 
 @pytest.mark.parametrize(

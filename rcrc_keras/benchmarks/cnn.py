@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.models.visual import build_cpu_visual, build_visual_model, has_native_bfloat16
+from rcrc_keras.models.visual import build_cpu_visual, build_visual_model, has_fast_int16, has_native_bfloat16
 from rcrc_keras.seeds import stream
 
 NUMBA, PLAIN = "ours, Numba", "Conv2D, float32"
@@ -19,7 +19,9 @@ def run(batches: tuple[int, ...] = (64, 32, 8), config: Config | None = None) ->
     models = {"ours, Keras": build_visual_model(config), PLAIN: build_visual_model(config, fast=False)}
     if has_native_bfloat16():
         models["ours, Keras in bfloat16"] = build_visual_model(config.replace(precision="bfloat16"))
-    kernels = build_cpu_visual(config, models[PLAIN])
+    kernels = {NUMBA: build_cpu_visual(config, models[PLAIN])}
+    if has_fast_int16():
+        kernels["ours, Numba in int16"] = build_cpu_visual(config.replace(precision="int16"), models[PLAIN])
     traced = {name: tf.function(model) for name, model in models.items()}
     tables = []
     for batch in batches:
@@ -27,7 +29,7 @@ def run(batches: tuple[int, ...] = (64, 32, 8), config: Config | None = None) ->
         frames = stream(0, "cnn benchmark").integers(0, 256, shape, np.uint8)
         scaled = tf.constant(frames / np.float32(255))
         in_keras = {name: _repeated(model, scaled) for name, model in traced.items()}
-        rates = measure_rates({NUMBA: _repeated(kernels, frames)} | in_keras)
+        rates = measure_rates({name: _repeated(model, frames) for name, model in kernels.items()} | in_keras)
         tables.append(comparison(f"CNN, batch {batch}", rates, "frames/s", NUMBA))
     return pd.concat(tables, ignore_index=True)
 

@@ -1,6 +1,9 @@
-"""The compiled loops of `cpu_visual`. Channels come last and are padded with zeros to whole lanes."""
+"""The compiled loops of `cpu_layers`. Channels come last and are padded with zeros to whole lanes."""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from rcrc_keras.compiling import cached_njit, source_stamp
 from rcrc_keras.models import small_products
@@ -11,6 +14,31 @@ STAMP = source_stamp(small_products.__file__)
 TANH_LIMIT = np.float32(8.5)
 _ABOVE = tuple(np.array([1.4333026e-08, 2.1299385e-05, 0.0035370786, 0.1341586, 1.0], np.float32))
 _BELOW = tuple(np.array([8.1718895e-07, 0.00033537726, 0.026034491, 0.46749187, 1.0], np.float32))
+
+
+class Fixed(NamedTuple):
+    """What stays the same in a convolution. u and v are the frequencies along y and x."""
+
+    channels: int
+    pixel_size: int  # channels and their padding
+    places: np.ndarray  # of each input pixel among the quarters, or −1
+    forward: np.ndarray  # (cosine or sine, frequency, position)
+    terms: np.ndarray  # (u, v): how many products they need, 3 or 6
+    panels: np.ndarray  # a matrix for each of those products
+    inverse: np.ndarray  # (cosine or sine, position, frequency)
+    row_size: int  # numbers in one part of a frame at one u, with room for channels or filters
+
+
+class Scratch(NamedTuple):
+    """A convolution's working arrays, in the order of their use. Each 4 is the axis that `_fold` works on."""
+
+    quarters: np.ndarray  # (4, y, x and channel), for one frame
+    parts: np.ndarray  # the same
+    waves: np.ndarray  # (v, 4, frame, channel), for one u
+    factors: np.ndarray  # (6, frame, channel), for one u and v
+    products: np.ndarray  # (6, frame, filter)
+    mixed: np.ndarray  # (v, 4, frame, filter)
+    results: np.ndarray  # (4, y, x and filter), for one frame
 
 
 @cached_njit(fastmath={"contract", "nnan", "nsz"}, error_model="numpy")
@@ -27,11 +55,12 @@ def tanh_in_place(values: np.ndarray) -> None:
 
 
 @cached_njit(_nrt=False)
-def _scatter(pixels: np.ndarray, channels: int, places: np.ndarray, out: np.ndarray) -> None:
-    for pixel, place in enumerate(places):
+def _scatter(pixels: np.ndarray, fixed: Fixed, out: np.ndarray) -> None:
+    for pixel, place in enumerate(fixed.places):
         if place >= 0:
-            for channel in range(np.uint64(channels)):  # unsigned, or Numba would test for negative indices
-                out[np.uint64(place) + channel] = pixels[pixel, channel]
+            start = np.uint64(pixel * fixed.pixel_size)  # unsigned, or Numba would test for negative indices
+            for channel in range(np.uint64(fixed.channels)):
+                out[np.uint64(place) + channel] = pixels[start + channel]
 
 
 @cached_njit(_nrt=False)
@@ -45,57 +74,116 @@ def _fold(quarters: np.ndarray, out: np.ndarray) -> None:
 
 
 @cached_njit(STAMP)
-def _transform_columns(waves: np.ndarray, parts: np.ndarray, out: np.ndarray) -> None:
+def _transform_columns(waves: np.ndarray, parts: np.ndarray, out: np.ndarray, width: int) -> None:
     """Cosines for the two parts that are even from top to bottom, and sines for the odd ones."""
-    width = min(parts.shape[2], out.shape[2])
     multiply(waves[0], parts[:2, :, :width], out[:2, :, :width])
     multiply(waves[1], parts[2:, :, :width], out[2:, :, :width])
 
 
-@cached_njit(STAMP)
-def convolve(pictures: np.ndarray, channels: int, fixed: tuple, memory: tuple, out: np.ndarray) -> None:
-    """tanh of a convolution. One row of frequencies at a time, so that the spectrum stays in the cache."""
-    places, forward, spread, panels, used, gather, inverse = fixed
-    count, rows, (quarters, parts, results) = len(pictures), len(used), memory[:3]
-    halfway, waves, terms = memory[3][:count], memory[4][:count], memory[5][:count]
-    mixed, mixed_waves, returning = memory[6][:count], memory[7][:count], memory[8][:count]
+@cached_njit(_nrt=False)
+def _suited(value: np.float32, destination: np.ndarray) -> np.float32:
+    """Storing it as int16 would otherwise round toward zero."""
+    return np.rint(value) if isinstance(destination.flat[0], np.int16) else value
 
-    for frame in range(count):
-        _scatter(pictures[frame], channels, places, quarters.reshape(-1))
-        _fold(quarters, parts)
-        _transform_columns(forward, parts, halfway[frame].reshape(4, rows, -1))
-    matrix, mixed_panels = 0, mixed.reshape(count, 6 * rows, -1, LANES).transpose(1, 2, 0, 3)
-    for row in range(rows):
-        for part in range(4):
-            multiply(forward[part % 2], halfway[:, part, row, : forward.shape[2]], waves[:, part])
-        multiply(spread, waves.reshape(count, 4, -1), terms.reshape(count, 6, -1))
-        for term in range(6 * rows):
-            if used[row, term]:
-                multiply(terms[:, term, : panels.shape[2]], panels[matrix], mixed_panels[term])
-                matrix += 1
-            else:
-                mixed[:, term] = 0
-        multiply(gather, mixed.reshape(count, 6, -1), mixed_waves.reshape(count, 4, -1))
-        for part in range(4):
-            multiply(inverse[part % 2], mixed_waves[:, part], returning[:, part, row, : inverse.shape[1]])
-    for frame in range(count):
-        _transform_columns(inverse, returning[frame].reshape(4, rows, -1), results)
-        _fold(results, out[frame].reshape(4, inverse.shape[1], -1))
-        tanh_in_place(out[frame].reshape(-1))
+
+@cached_njit(_nrt=False)
+def _spread(waves: np.ndarray, count: int, out: np.ndarray) -> None:
+    """Products of cosines and sines to a + b, a and b, where a + bi is at (u, v) and then at (u, −v)."""
+    for i in range(count):
+        cc, cs, sc, ss = waves[0, i], waves[1, i], waves[2, i], waves[3, i]
+        factors = (cc - cs - sc - ss, cc - ss, -cs - sc, cc + cs - sc + ss, cc + ss, cs - sc)
+        for term in range(6):
+            out[term, i] = _suited(factors[term], out)
+
+
+@cached_njit(_nrt=False)
+def _gather(products: np.ndarray, count: int, out: np.ndarray) -> None:
+    """Gauss's products for (a + bi)(c + di), which are (a + b)c, a(d − c) and b(c + d), back to waves."""
+    for i in range(count):
+        p, q, r = products[0, i], products[1, i], products[2, i]
+        s, t, u = products[3, i], products[4, i], products[5, i]
+        out[0, i], out[1, i] = p - r + s - u, -p - q + s + t
+        out[2, i], out[3, i] = -p - q - s - t, -p + r + s - u
 
 
 @cached_njit(STAMP)
-def dense(inputs: np.ndarray, panels: np.ndarray, memory: np.ndarray) -> np.ndarray:
-    """tanh of (frames, n) times a matrix, whose rows are cut into blocks that fit the cache."""
-    blocks, _, depth, _ = panels.shape
-    piece, partial = memory[0][: len(inputs)], memory[1][: len(inputs)]
+def _mix(count: int, terms: np.ndarray, panels: np.ndarray, scratch: Scratch) -> None:
+    """Channels to filters at each v of one u: from `scratch.waves` to `scratch.mixed`."""
+    (_, frames, filters), channels = scratch.products.shape, scratch.factors.shape[2]
+    waves, mixed = scratch.waves.reshape(len(terms), 4, -1), scratch.mixed.reshape(len(terms), 4, -1)
+    factors, products = scratch.factors.reshape(6, -1), scratch.products.reshape(6, -1)
+    left = scratch.factors.view(panels.dtype)[:, :count, : panels.shape[2]]
+    out = scratch.products.reshape(6, frames, -1, LANES).transpose(0, 2, 1, 3)[:, :, :count]
+    matrix = 0
+    for v, needed in enumerate(terms):
+        _spread(waves[v], count * channels, factors)
+        for term in range(needed):
+            multiply(left[term], panels[matrix + term], out[term])
+        matrix += needed
+        products[needed:, : count * filters] = 0
+        _gather(products, count * filters, mixed[v])
+
+
+@cached_njit()
+def _by_position(rooms: np.ndarray, fixed: Fixed, positions: int, depth: int) -> np.ndarray:
+    """Half-transformed frames as (frame, 4, u, x, depth)."""
+    rows, row_bytes = len(fixed.terms), 4 * fixed.row_size
+    strides = (rooms.strides[0], rows * row_bytes, row_bytes, 4 * depth, 4)
+    return as_strided(rooms, (len(rooms), 4, rows, positions, depth), strides)
+
+
+@cached_njit(STAMP)
+def convolve(rooms: np.ndarray, fixed: Fixed, scratch: Scratch) -> None:
+    """Replace the picture in each row of `rooms` by tanh of its convolution.
+
+    Each stage overwrites the last, and takes one u at a time, so that the work stays in the cache.
+    """
+    count, (_, rows, half_in), half_out = len(rooms), fixed.forward.shape, fixed.inverse.shape[1]
+    channels, filters, size = scratch.waves.shape[3], scratch.mixed.shape[3], 4 * rows * fixed.row_size
+    for frame in range(count):
+        _scatter(rooms[frame], fixed, scratch.quarters.reshape(-1))
+        _fold(scratch.quarters, scratch.parts)
+        spectrum = rooms[frame, :size].reshape(4, rows, -1)
+        _transform_columns(fixed.forward, scratch.parts, spectrum, half_in * channels)
+
+    before, after = (
+        _by_position(rooms, fixed, half_in, channels),
+        _by_position(rooms, fixed, half_out, filters),
+    )
+    waves, mixed = scratch.waves.transpose(1, 2, 0, 3), scratch.mixed.transpose(1, 2, 0, 3)
+    for u in range(rows):
+        for part in range(4):
+            multiply(fixed.forward[part % 2], before[:, part, u], waves[part, :count])
+        _mix(count, fixed.terms[u], fixed.panels[fixed.terms[:u].sum() :], scratch)
+        for part in range(4):
+            multiply(fixed.inverse[part % 2], mixed[part, :count], after[:, part, u])
+
+    for frame in range(count):
+        spectrum, out = rooms[frame, :size].reshape(4, rows, -1), rooms[frame, : 4 * half_out**2 * filters]
+        _transform_columns(fixed.inverse, spectrum, scratch.results, half_out * filters)
+        _fold(scratch.results, out.reshape(4, half_out, -1))
+        tanh_in_place(out)
+
+
+@cached_njit(STAMP)
+def dense(
+    rooms: np.ndarray,
+    size: int,
+    scales: np.ndarray,
+    panels: np.ndarray,
+    piece: np.ndarray,
+    partial: np.ndarray,
+) -> np.ndarray:
+    """tanh of `rooms[:, :size]` times a matrix, whose rows are cut into blocks that fit the cache."""
+    (before, after), depth = scales, piece.shape[1]
     total = np.zeros(partial.size, np.float32)
-    for block in range(blocks):
-        for frame in range(len(inputs)):
-            source = inputs[frame, block * depth : (block + 1) * depth]
+    for block in range(len(panels)):
+        for frame in range(len(rooms)):
+            source = rooms[frame, block * depth : min((block + 1) * depth, size)]
             for index in range(len(source)):
-                piece[frame, index] = source[index]
-        multiply(piece, panels[block], partial.transpose(1, 0, 2))
+                piece[frame, index] = _suited(source[index] * before, piece)
+        multiply(piece.view(panels.dtype), panels[block], partial.transpose(1, 0, 2))
         total += partial.reshape(-1)
+    total /= after
     tanh_in_place(total)
-    return total.reshape(len(inputs), -1)
+    return total.reshape(len(rooms), -1)

@@ -1,7 +1,10 @@
-"""Stacks of small float32 matrix products, on the processor's vector registers.
+"""Stacks of small matrix products, on the processor's vector registers.
 
 BLAS copies both matrices into its own layout on every call, which is costly at these sizes. Here the fixed
 matrix is laid out once. Each sum runs in one order, whatever the number of rows.
+
+Factors are float32, or pairs of int16 that are viewed as int32. A pair takes the room of one float32 and
+about its time, and its sums are exact.
 """
 
 from typing import Any
@@ -17,38 +20,70 @@ from rcrc_keras.compiling import cached_njit
 LANES = 16  # columns of a tile: 64 bytes, one cache line
 TILE_ROWS = 6  # with LANES, this fills 12 of AVX2's 16 registers
 PANEL_BYTES = 4 * LANES
-STACK = types.float32[:, :, :]
+MAX_INT16, MAX_INT32 = 2**15 - 1, 2**31 - 1
+
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
 
 def whole_lanes(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """An array that starts on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
-    memory = np.zeros(size + LANES, np.float32)
-    start = -memory.ctypes.data % PANEL_BYTES // 4
-    return memory[start : start + size].reshape(shape)
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + PANEL_BYTES, np.uint8)
+    start = -memory.ctypes.data % PANEL_BYTES
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def as_int16(matrices: np.ndarray, largest: float, crest: float) -> tuple[np.ndarray, float, float]:
+    """Rounded (n, rows, columns), the factor to put on their inputs, and the one that results then carry.
+
+    No sum can overflow while inputs stay within `largest`. If that is `crest` times their usual size, they
+    lose about as much to rounding as the matrices do.
+    """
+    depth, sizes = matrices.shape[1], np.abs(matrices)
+    top = min(np.sqrt(MAX_INT32 * crest / depth), MAX_INT16)
+    spare = MAX_INT32 / top - depth  # for the sum of a column, less what rounding may add
+    scale = 1 / (max(sizes.sum(axis=1, dtype=float).max() / spare, float(sizes.max()) / MAX_INT16) or 1)
+    before = (top - 1) / largest
+    return np.rint(matrices * np.float64(scale)).astype(np.int16), before, before * scale
 
 
 def as_panels(matrices: np.ndarray) -> np.ndarray:
     """(n, rows, columns) as (n, panel, rows, LANES), which a product reads from start to end."""
+    if matrices.dtype == np.int16:
+        by_column = np.pad(matrices.swapaxes(1, 2), ((0, 0), (0, 0), (0, matrices.shape[1] % 2)))
+        matrices = np.ascontiguousarray(by_column).view(np.int32).swapaxes(1, 2)
     count, rows, columns = matrices.shape
-    panels = aligned_zeros(count, whole_lanes(columns) // LANES, rows, LANES)
+    panels = aligned_zeros(count, whole_lanes(columns) // LANES, rows, LANES, dtype=matrices.dtype.type)
     for index, start in enumerate(range(0, columns, LANES)):
         panels[:, index, :, : min(columns - start, LANES)] = matrices[:, :, start : start + LANES]
     return panels
 
 
-def _emit_tile(builder: ir.IRBuilder, rows: int, arguments: list[ir.Value]) -> None:
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _multiply_add(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:
+    if total.type == _FLOATS:
+        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, total)
+    # LLVM knows this pattern as one instruction.
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(x, halves), wide) for x in (a, b)))
+    even, odd = (
+        builder.shuffle_vector(products, products, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1)
+    )
+    return builder.add(total, builder.add(even, odd))
+
+
+def _emit_tile(builder: ir.IRBuilder, rows: int, vector: ir.VectorType, arguments: list[ir.Value]) -> None:
     """Numba's own loops keep their sums in memory; only explicit vectors keep them in registers."""
     a, a_step, b, b_step, out, out_step, depth, ahead, ahead_step = arguments
-    vector, int32 = ir.VectorType(ir.FloatType(), LANES), cgutils.int32_t
-
-    def call(name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
-        kind = ir.FunctionType(result, [value.type for value in values])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+    int32 = cgutils.int32_t
 
     def pointer(kind: ir.Type, start: ir.Value, index: ir.Value, step: ir.Value) -> ir.Value:
         return builder.inttoptr(builder.add(start, builder.mul(index, step)), kind.as_pointer())
@@ -56,30 +91,30 @@ def _emit_tile(builder: ir.IRBuilder, rows: int, arguments: list[ir.Value]) -> N
     sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(rows)]
     with cgutils.for_range(builder, depth) as loop:
         later = pointer(cgutils.int8_t, ahead, loop.index, ahead_step)
-        call("llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
         line = builder.load(pointer(vector, b, loop.index, b_step), align=4)
         column = builder.add(a, builder.mul(loop.index, a.type(4)))
         for row, total in enumerate(sums):
             factor = builder.load(pointer(vector.element, column, a.type(row), a_step))
             first = builder.insert_element(vector(None), factor, int32(0))
-            factors = builder.shuffle_vector(first, first, ir.VectorType(int32, LANES)(None))
-            builder.store(
-                call(f"llvm.fmuladd.v{LANES}f32", vector, factors, line, builder.load(total)), total
-            )
-    for row, total in enumerate(sums):
-        builder.store(builder.load(total), pointer(vector, out, a.type(row), out_step), align=4)
+            factors = builder.shuffle_vector(first, first, _INTS(None))
+            builder.store(_multiply_add(builder, factors, line, builder.load(total)), total)
+    for row, total in enumerate(map(builder.load, sums)):
+        result = total if vector == _FLOATS else builder.sitofp(total, _FLOATS)
+        builder.store(result, pointer(_FLOATS, out, a.type(row), out_step), align=4)
 
 
 @intrinsic
-def _tile(_: Any, rows: Any, arguments: Any) -> Any:
+def _tile(_: Any, like: Any, rows: Any, arguments: Any) -> Any:
     """out = a @ b for `rows` × LANES results. Addresses and steps are bytes; `ahead` is prefetched."""
+    vector = _FLOATS if like.dtype == types.float32 else _INTS
 
     def emit(_context: Any, builder: ir.IRBuilder, _signature: Any, values: Any) -> None:
         for count in range(1, TILE_ROWS + 1):
-            with builder.if_then(builder.icmp_signed("==", values[0], values[0].type(count))):
-                _emit_tile(builder, count, cgutils.unpack_tuple(builder, values[1]))
+            with builder.if_then(builder.icmp_signed("==", values[1], values[1].type(count))):
+                _emit_tile(builder, count, vector, cgutils.unpack_tuple(builder, values[2]))
 
-    return types.void(types.intp, types.UniTuple(types.intp, 9)), emit
+    return types.void(like, types.intp, types.UniTuple(types.intp, 9)), emit
 
 
 @cached_njit()
@@ -87,7 +122,10 @@ def _address(array: np.ndarray) -> int:
     return np.intp(array.ctypes.data)  # type: ignore[return-value]
 
 
-@cached_njit(signature=types.void(types.float32[:, :], STACK, STACK))
+_SIGNATURES = [types.void(x[:, :], x[:, :, :], types.float32[:, :, :]) for x in (types.float32, types.int32)]
+
+
+@cached_njit(signature=_SIGNATURES, _nrt=False)
 def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """out[i] = a @ b[i]. Rows must be contiguous, and those of `b` and `out` whole lanes."""
     (rows, depth), (count, _, width) = a.shape, b.shape
@@ -106,6 +144,6 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
             for tile in range(tiles):
                 tall = height + (tile < taller)
                 arguments = (a_start, a_step, b_start, b_step, out_start, out_step, depth, ahead, pace)
-                _tile(tall, arguments)  # type: ignore[call-arg]
+                _tile(b, tall, arguments)  # type: ignore[call-arg]
                 a_start, out_start = a_start + tall * a_step, out_start + tall * out_step
                 ahead += depth * pace

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from rcrc_keras.config import Config
@@ -22,6 +23,11 @@ MIN_SAVING = 2  # below this, moving the data costs more than the multiplication
 def has_native_bfloat16() -> bool:
     features = get_host_cpu_features()
     return any(features.get(name) for name in ("avx512bf16", "amx-bf16")) or bool(gpu_name())
+
+
+def has_fast_int16() -> bool:
+    """Other processors lack the instruction that multiplies and adds pairs, so float32 is faster there."""
+    return bool(get_host_cpu_features().get("avx2"))
 
 
 def build_visual_model(config: Config, fast: bool = True, channels: int = 3) -> keras.Model:
@@ -52,7 +58,8 @@ def build_cpu_visual(config: Config, model: keras.Model) -> "CpuVisual":
     from rcrc_keras.models.cpu_visual import CpuVisual
 
     shape = model.input_shape[1:]
-    return CpuVisual(shape, [plan for plan, *_ in _plans(config, shape[-1])], model.get_weights())
+    dtype = np.int16 if config.precision == "int16" and has_fast_int16() else np.float32
+    return CpuVisual(shape, [plan for plan, *_ in _plans(config, shape[-1])], model.get_weights(), dtype)
 
 
 def _dtype(config: Config) -> str:
