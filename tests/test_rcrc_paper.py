@@ -41,6 +41,14 @@ def test_every_measured_claim_can_hold_or_fail_but_only_at_the_papers_scale(
     assert [claim.verdict for claim in claims if claim.ours] == [verdict] * 10
 
 
+@pytest.mark.parametrize(("level", "verdict"), [(930, "reproduced"), (870, "not reproduced")])
+def test_a_taught_readout_shows_what_the_features_allow(level, verdict):
+    runs, tests = made_up((700, 600, 500), (5, 5, 5))
+    tests["taught"] = made_up([level] * 3, (5, 5, 5))[1]["rcrc"]
+    (claim,) = (claim for claim in driving_claims(runs, tests) if "with a teacher" in claim.ours)
+    assert claim.verdict == verdict
+
+
 def test_volatility_ignores_a_steady_climb():
     scores = 2.0 * np.arange(4000) + np.random.default_rng(0).normal(0, 7, 4000)
     assert rcrc_paper.volatility(pd.DataFrame({"best": scores})) == pytest.approx(7, rel=0.1)

@@ -22,7 +22,7 @@ def driving_claims(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> list[C
     at_scale = all(_follows_protocol(runs[model], tests[model]) for model in MODEL_NAMES)
     claims = [
         Claim(PAPER, claim, theirs, ours, verdict(holds) if at_scale else "not tested")
-        for claim, theirs, ours, holds in _table_1(tests) + _figure_4(runs)
+        for claim, theirs, ours, holds in _table_1(tests) + _figure_4(runs) + _features(tests)
     ]
     untested = [
         ("Figure 4: the world model learns faster than RCRC", "stable after 250 generations, not 400"),
@@ -64,6 +64,15 @@ def _table_1(tests: Mapping[str, Test]) -> list[_Finding]:
         _gain("The reservoir improves driving", "+37", full, visual),
         _gain("Convolutions improve on one dense layer", "no test score given", visual, tests["dense"]),
     ]
+
+
+def _features(tests: Mapping[str, Test]) -> list[_Finding]:
+    """Where CMA-ES falls short, this tells a limit of the search from a limit of the features."""
+    if not (taught := tests.get("taught")):
+        return []
+    claim = f"The fixed features are enough to drive well (rule: some readout of them scores {SOLVED})"
+    ours = f"with a teacher {_score(taught)}; by CMA-ES {_score(tests['rcrc'])}"
+    return [(claim, "concluded from Table 1", ours, max(taught["mean"], tests["rcrc"]["mean"]) >= SOLVED)]
 
 
 def _score(test: Test) -> str:
