@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from rcrc_keras.errors import InputError
 from rcrc_keras.models.cpu_kernels import tanh_in_place
 from rcrc_keras.models.extractor import Extractor
 from rcrc_keras.models.small_products import as_int16, as_panels, multiply
-from rcrc_keras.models.visual import build_cpu_visual, suits_cpu_visual
+from rcrc_keras.models.visual import build_cpu_visual, has_fast_int16, suits_cpu_visual
 
 quick = settings(deadline=None, derandomize=True, max_examples=40)
 layers = st.lists(
@@ -80,9 +81,9 @@ def test_any_cnn_equals_plain_conv2d(size, layers, padding, channels):
     plain, x = rc.build_visual_model(config, fast=False, channels=channels), frames(2, size, size, channels)
     expected = plain(x / np.float32(255))
     np.testing.assert_allclose(build_cpu_visual(config, plain)(x), expected, atol=2e-5)
-    np.testing.assert_allclose(
-        build_cpu_visual(config.replace(precision="int16"), plain)(x), expected, atol=0.01
-    )
+    with patch("rcrc_keras.models.visual.MAX_ROUNDING", 1e9):  # or a fault would only bring float32 back
+        rounded = build_cpu_visual(config.replace(precision="int16"), plain)
+    np.testing.assert_allclose(rounded(x), expected, atol=0.01)
 
 
 @pytest.mark.parametrize("model", ["rcrc", "dense"])
@@ -91,20 +92,25 @@ def test_int16_stays_close_on_the_pictures_with_the_tallest_spectra(model):
     plain, (y, x) = rc.build_visual_model(config, fast=False), np.indices((64, 64))
     stripes = [np.sin(np.pi * (u * y + v * x) / 40 + 1) > 0 for u in (0, 1, 10, 20) for v in (0, -1, 10, 20)]
     pictures = np.repeat(255 * np.array(stripes, np.uint8)[..., None], 3, axis=3)
-    errors = np.abs(build_cpu_visual(config, plain)(pictures) - plain(pictures / np.float32(255)))
+    rounded, exact = (build_cpu_visual(c, plain)(pictures) for c in (config, rc.Config(model=model)))
+    errors = np.abs(rounded - plain(pictures / np.float32(255)))
     assert errors.mean() < 0.005
     assert errors.max() < 0.1
+    assert np.array_equal(rounded, exact) != has_fast_int16()
 
 
-@pytest.mark.parametrize("is_fast", [True, False])
-def test_int16_is_used_only_where_it_is_faster(is_fast, monkeypatch):
+@pytest.mark.parametrize(
+    ("is_fast", "scale", "is_used"),
+    [(True, 0.06, True), (False, 0.06, False), (True, 1e-4, False), (True, 100, False)],
+)
+def test_int16_is_used_only_where_it_is_faster_and_close(is_fast, scale, is_used, monkeypatch):
     monkeypatch.setattr("rcrc_keras.models.visual.has_fast_int16", lambda: is_fast)
     x, states = frames(3, 16, 16, 3), np.zeros((3, 512), np.float32)
-    config = SMALL.replace(filters=(16, 16), kernels=(15, 7))
+    config = SMALL.replace(filters=(16, 16), kernels=(15, 7), conv_scale=scale)
     exact, found = (
         Extractor(config.replace(precision=p), CAR_INTERFACE)(x, states)[0] for p in ("float32", "int16")
     )
-    assert np.array_equal(found, exact) != is_fast
+    assert np.array_equal(found, exact) != is_used
     np.testing.assert_allclose(found, exact, atol=0.01)
 
 

@@ -30,7 +30,10 @@ class Fixed(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """A convolution's working arrays, in the order of their use. Each 4 is the axis that `_fold` works on."""
+    """A convolution's working arrays, in the order of their use.
+
+    Each 4 is the axis that `_fold` works on. Every phase of the stride has its own channels here.
+    """
 
     quarters: np.ndarray  # (4, y, x and channel), for one frame
     parts: np.ndarray  # the same
@@ -81,8 +84,8 @@ def _transform_columns(waves: np.ndarray, parts: np.ndarray, out: np.ndarray, wi
 
 
 @cached_njit(_nrt=False)
-def _suited(value: np.float32, destination: np.ndarray) -> np.float32:
-    """Storing it as int16 would otherwise round toward zero."""
+def _rounded_for(value: np.float32, destination: np.ndarray) -> np.float32:
+    """To the nearest integer if it goes into int16, where storing alone would round toward zero."""
     return np.rint(value) if isinstance(destination.flat[0], np.int16) else value
 
 
@@ -93,7 +96,7 @@ def _spread(waves: np.ndarray, count: int, out: np.ndarray) -> None:
         cc, cs, sc, ss = waves[0, i], waves[1, i], waves[2, i], waves[3, i]
         factors = (cc - cs - sc - ss, cc - ss, -cs - sc, cc + cs - sc + ss, cc + ss, cs - sc)
         for term in range(6):
-            out[term, i] = _suited(factors[term], out)
+            out[term, i] = _rounded_for(factors[term], out)
 
 
 @cached_njit(_nrt=False)
@@ -175,15 +178,15 @@ def dense(
     partial: np.ndarray,
 ) -> np.ndarray:
     """tanh of `rooms[:, :size]` times a matrix, whose rows are cut into blocks that fit the cache."""
-    (before, after), depth = scales, piece.shape[1]
+    (input_scale, output_scale), depth = scales, piece.shape[1]
     total = np.zeros(partial.size, np.float32)
     for block in range(len(panels)):
         for frame in range(len(rooms)):
             source = rooms[frame, block * depth : min((block + 1) * depth, size)]
             for index in range(len(source)):
-                piece[frame, index] = _suited(source[index] * before, piece)
+                piece[frame, index] = _rounded_for(source[index] * input_scale, piece)
         multiply(piece.view(panels.dtype), panels[block], partial.transpose(1, 0, 2))
         total += partial.reshape(-1)
-    total /= after
+    total /= output_scale
     tanh_in_place(total)
     return total.reshape(len(rooms), -1)

@@ -16,8 +16,8 @@ CACHED_BYTES, FEW_FRAMES = 6_000_000, 16
 DENSE_BLOCK = 256  # rows
 
 
-def groups(count: int, largest: int) -> list[slice]:
-    number = -(-count // largest)
+def groups(count: int, at_most: int) -> list[slice]:
+    number = -(-count // at_most)
     return [slice(count * index // number, count * (index + 1) // number) for index in range(number)]
 
 
@@ -77,9 +77,9 @@ class Convolution:
         matrices, terms = _mixing(plan, kernel)
         if dtype is np.int16:
             crest = np.sqrt(2) * plan.cells  # a factor sums cells² pixels, on waves as high as √2
-            matrices, before, after = as_int16(matrices, largest * crest * plan.cells, crest)
-            forward *= np.sqrt(before)  # each is applied twice
-            inverse /= np.sqrt(after)
+            matrices, input_scale, output_scale = as_int16(matrices, largest * crest * plan.cells, crest)
+            forward *= np.sqrt(input_scale)  # each is applied twice
+            inverse /= np.sqrt(output_scale)
         panels = as_panels(matrices)
         # Spare lanes and frames keep rows from lying a power of two apart, where they evict each other.
         row_size = max(half_in * inputs, half_out * outputs) + LANES
@@ -98,7 +98,7 @@ class Convolution:
             results=aligned_zeros(4, half_out, half_out * outputs + LANES),
         )
         self.order, self.pixel_size, self._pixels = _quartered(plan.outputs), outputs, 4 * half_out**2
-        self.room = 4 * max(rows, half_out) * row_size
+        self.room = 4 * rows * row_size
 
     def __call__(self, rooms: np.ndarray) -> None:
         for group in groups(len(rooms), self._group):

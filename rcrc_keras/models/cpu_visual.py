@@ -1,4 +1,4 @@
-"""A visual model's weights, run by Numba on the processor: the function of the Keras model, only faster."""
+"""A visual model's weights, run by Numba on the processor, in float32 or with int16 products."""
 
 from threading import Lock
 

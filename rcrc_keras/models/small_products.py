@@ -43,12 +43,17 @@ def as_int16(matrices: np.ndarray, largest: float, crest: float) -> tuple[np.nda
     No sum can overflow while inputs stay within `largest`. If that is `crest` times their usual size, they
     lose about as much to rounding as the matrices do.
     """
-    depth, sizes = matrices.shape[1], np.abs(matrices)
+    depth = matrices.shape[1]
     top = min(np.sqrt(MAX_INT32 * crest / depth), MAX_INT16)
     spare = MAX_INT32 / top - depth  # for the sum of a column, less what rounding may add
-    scale = 1 / (max(sizes.sum(axis=1, dtype=float).max() / spare, float(sizes.max()) / MAX_INT16) or 1)
-    before = (top - 1) / largest
-    return np.rint(matrices * np.float64(scale)).astype(np.int16), before, before * scale
+    steps = (
+        max(m.sum(axis=0, dtype=float).max() / spare, float(m.max()) / MAX_INT16) for m in map(abs, matrices)
+    )
+    scale, input_scale = np.float64(1 / (max(steps) or 1)), (top - 1) / largest
+    rounded = np.empty(matrices.shape, np.int16)
+    for index, matrix in enumerate(matrices):  # one at a time, to spare memory
+        rounded[index] = np.rint(matrix * scale)
+    return rounded, input_scale, input_scale * scale
 
 
 def as_panels(matrices: np.ndarray) -> np.ndarray:
@@ -127,7 +132,7 @@ _SIGNATURES = [types.void(x[:, :], x[:, :, :], types.float32[:, :, :]) for x in 
 
 @cached_njit(signature=_SIGNATURES, _nrt=False)
 def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """out[i] = a @ b[i]. Rows must be contiguous, and those of `b` and `out` whole lanes."""
+    """out[i] = a @ b[i], where an int32 is a pair. Rows are contiguous, and in `b` and `out` whole lanes."""
     (rows, depth), (count, _, width) = a.shape, b.shape
     if out.shape != (count, rows, width) or b.shape[1] != depth or width % LANES:
         raise ValueError("The shapes of a product do not match.")

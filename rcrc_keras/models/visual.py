@@ -1,5 +1,6 @@
 """The fixed random network that turns one picture into features."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,12 +12,14 @@ from rcrc_keras.models.backend import gpu_name, keras
 from rcrc_keras.models.initializers import SeededNormal
 from rcrc_keras.models.spectral_conv import SpectralConv2D
 from rcrc_keras.models.spectral_plan import SpectralPlan
+from rcrc_keras.seeds import stream
 
 if TYPE_CHECKING:
     from rcrc_keras.models.cpu_visual import CpuVisual
 
 MAX_WEIGHTS = 200_000_000
 MAX_SPECTRUM = 50_000_000  # numbers in one layer's mixing matrices
+MAX_ROUNDING = 0.03  # int16's error in a feature, as a share of how much it differs between pictures
 MIN_SAVING = 2  # below this, moving the data costs more than the multiplications saved
 
 
@@ -58,8 +61,21 @@ def build_cpu_visual(config: Config, model: keras.Model) -> "CpuVisual":
     from rcrc_keras.models.cpu_visual import CpuVisual
 
     shape = model.input_shape[1:]
-    dtype = np.int16 if config.precision == "int16" and has_fast_int16() else np.float32
-    return CpuVisual(shape, [plan for plan, *_ in _plans(config, shape[-1])], model.get_weights(), dtype)
+    build = partial(CpuVisual, shape, [plan for plan, *_ in _plans(config, shape[-1])], model.get_weights())
+    exact = build(np.float32)
+    if config.precision != "int16" or not has_fast_int16():
+        return exact
+    # Very small weights drown in the rounding, and very large ones amplify it.
+    rounded, pictures = build(np.int16), _patchworks(*shape[1:])
+    features = exact(pictures)
+    is_close = (rounded(pictures) - features).std() <= MAX_ROUNDING * (features - features.mean(axis=0)).std()
+    return rounded if is_close else exact
+
+
+def _patchworks(side: int, channels: int, count: int = 8, patches: int = 8) -> np.ndarray:
+    colours = stream(0, "patchworks").integers(0, 256, (count, patches, patches, channels), np.uint8)
+    patch = np.arange(side) * patches // side
+    return colours[:, patch[:, None], patch]
 
 
 def _dtype(config: Config) -> str:
