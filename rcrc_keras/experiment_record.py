@@ -15,6 +15,8 @@ RECORD = "experiment.json"
 # These say where the work is done and do not change its result.
 _UNRECORDED = {"out", "workers", "scheduler"}
 _MAY_GROW = {"generations", "test_episodes"}
+# These choose among runs that keep their own folders, so a change costs only tables and figures.
+_MAY_CHANGE = {"models", "with_teacher"}
 _SOME_FOLDER = ".../"
 
 
@@ -103,7 +105,7 @@ def check_folder(folder: Path, new: Record) -> None:
     conflicts = [
         f"{name} was {before!r} and is now {after!r}"
         for name, (before, after) in changes(old, new).items()
-        if not (name in _MAY_GROW and after and after > (before or 0))
+        if name not in _MAY_CHANGE and not (name in _MAY_GROW and after and after > (before or 0))
     ]
     if conflicts:
         raise InputError(

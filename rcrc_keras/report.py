@@ -11,13 +11,13 @@ from pydantic.dataclasses import dataclass
 
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiment_record import RECORD, Record, read_record
-from rcrc_keras.files import replacing
+from rcrc_keras.files import checked_file, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Verdict = Literal["reproduced", "not reproduced", "not tested"]
-_CLAIMS = "claims.json"
+_CLAIMS, _EVIDENCE = "claims.json", "evidence.md"
 _TITLE = "# Reproduction report"
 
 
@@ -55,9 +55,18 @@ def save_figure(figure: "Figure", out: str | Path, name: str) -> None:
 
 
 def save_claims(claims: list[Claim], out: str | Path) -> pd.DataFrame:
-    """Write all of an experiment's claims for the report. Returns them as a table."""
+    """Write all of an experiment's claims for the report, and drop the evidence for earlier ones."""
+    for suffix in (".md", ".csv"):
+        Path(out, _EVIDENCE).with_suffix(suffix).unlink(missing_ok=True)
     _write(Path(out, _CLAIMS), _CLAIM_LIST.dump_json(claims, indent=2).decode() + "\n")
     return pd.DataFrame(claims)
+
+
+def save_evidence(title: str, note: str, table: pd.DataFrame, out: str | Path) -> pd.DataFrame:
+    """Write a table that explains the claims' verdicts. The report prints it below them, after `note`."""
+    save_table(table, out, Path(_EVIDENCE).stem)
+    _write(Path(out, _EVIDENCE), f"### {_markdown(title)}\n\n{_markdown(note)}\n\n{_markdown_table(table)}\n")
+    return table
 
 
 def report_path(folder: str | Path) -> Path:
@@ -78,11 +87,14 @@ def write_report(folder: str | Path) -> Path:
     complete = {place: record for place, record in records.items() if record.status == "complete"}
 
     blocks = [_TITLE]
-    claims = [claim for place in complete for claim in _read_claims(place)]
-    for paper in dict.fromkeys(claim.paper for claim in claims):
-        rows = [(c.claim, c.theirs, c.ours, c.verdict) for c in claims if c.paper == paper]
+    claims = [(place, claim) for place in complete for claim in _read_claims(place)]
+    for paper in dict.fromkeys(claim.paper for _, claim in claims):
+        rows = [(c.claim, c.theirs, c.ours, c.verdict) for _, c in claims if c.paper == paper]
         table = pd.DataFrame(rows, columns=["Claim", "Paper", "Ours", "Verdict"])
         blocks += [f"## {_markdown(paper)}", _markdown_table(table)]
+        for place in dict.fromkeys(place for place, claim in claims if claim.paper == paper):
+            if _EVIDENCE in complete[place].files:
+                blocks.append(checked_file(place / _EVIDENCE).read_text("utf-8").strip())
     statuses = [(place.name, record.status, record.reason) for place, record in records.items()]
     blocks += ["## Experiments", _markdown_table(pd.DataFrame(statuses, columns=["Name", "Status", "Note"]))]
     for place, record in complete.items():

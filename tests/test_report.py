@@ -4,13 +4,22 @@ from matplotlib.figure import Figure
 
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiment_record import new_record, write_record
-from rcrc_keras.report import Claim, save_claims, save_figure, save_table, verdict, write_report
+from rcrc_keras.report import (
+    Claim,
+    save_claims,
+    save_evidence,
+    save_figure,
+    save_table,
+    verdict,
+    write_report,
+)
 
 
 def experiment(folder, status, reason=""):
     folder.mkdir()
     save_claims([Claim("RCRC", f"claim of {folder.name}", 901, "903 ± 4", verdict(True))], folder)
     save_table(pd.DataFrame({"score": [903.0]}), folder, "scores")
+    save_evidence("Why *so*", "One run.", pd.DataFrame({"cause": [f"<b> in {folder.name}"]}), folder)
     save_figure(Figure(figsize=(1, 1)), folder, "learning curve")
     ending = {"status": status, "reason": reason, "files": sorted(path.name for path in folder.iterdir())}
     write_record(folder, new_record({}).model_copy(update=ending))
@@ -40,11 +49,19 @@ def test_only_complete_experiments_contribute(tmp_path):
     (tmp_path / "a-training-run").mkdir()
     page = " ".join(write_report(tmp_path).read_text(encoding="utf-8").split())
     assert "| claim of whole | 901 | 903 ± 4 | reproduced |" in page
-    assert page.count("claim of") == 1
+    assert page.count("claim of") == page.count(r"\<b> in") == 1
+    assert page.index("claim of") < page.index(r"### Why \*so\*") < page.index("## Experiments")
     assert "![learning curve.png](whole/learning%20curve.png)" in page
     assert "(whole/scores.md)" in page
     for row in ("| killed | incomplete |", "| pruned | incomplete |", "| mnist | skipped | No data. |"):
         assert row in page
+
+
+def test_new_claims_drop_the_evidence_for_the_old(tmp_path):
+    experiment(tmp_path / "whole", "complete")
+    assert len(list(tmp_path.glob("whole/evidence.*"))) == 2
+    save_claims([], tmp_path / "whole")
+    assert list(tmp_path.glob("whole/evidence.*")) == []
 
 
 def test_someone_elses_report_is_kept(tmp_path):

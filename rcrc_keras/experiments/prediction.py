@@ -127,7 +127,7 @@ def prediction_errors(
     check_prediction(watcher, tracks, horizon)
 
     def errors(job: Job) -> pd.DataFrame:
-        config = watcher.replace(seed=job["seed"])
+        config = watcher.replace(seed=job["seed"], precision="float32")
         groups = [
             training_seeds(config.seed, 0, tracks),
             validation_seeds(max(tracks // 6, 1)),

@@ -1,15 +1,18 @@
 """The RCRC paper's CarRacing experiment: its Table 1, and what our runs of its protocol reached."""
 
 from collections.abc import Mapping
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator
 
 from rcrc_keras.config import Config
 from rcrc_keras.experiments.driving import Test
 from rcrc_keras.runs import Run
 
 PAPER = "RCRC"
+SOLVED = 900
 MODEL_NAMES = {
     "rcrc": "RCRC model",
     "visual": "RCRC model (visual model)",
@@ -30,6 +33,17 @@ QUOTED = {
 _FIXED_NETWORK = {"seed", "model", "image_size", "filters", "kernels", "strides", "padding", "features"}
 _FIXED_NETWORK |= {"reservoir", "extractors", "scaling", "conv_scale", "dense_scale", "input_scale"}
 _FIXED_NETWORK |= {"leak_rate", "sparsity", "spectral_radius", "frame_skip", "max_steps"}
+
+
+def _in_order(models: Any) -> list[str]:
+    """One name or several, in any case and order, as the paper lists them."""
+    wanted = [str(name).lower() for name in (models if isinstance(models, list | tuple) else [models])]
+    if not wanted or not set(wanted) <= set(MODEL_NAMES):
+        raise ValueError(f"name one or more of {', '.join(MODEL_NAMES)}")
+    return [name for name in MODEL_NAMES if name in wanted]
+
+
+Models = Annotated[list[str], BeforeValidator(_in_order)]
 
 
 def taught_twin(config: Config) -> Config:

@@ -6,7 +6,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rcrc_keras.experiments.rcrc_claims import SOLVED
+from rcrc_keras.experiments.rcrc_paper import SOLVED
 from rcrc_keras.plots.driving import validation_of
 from rcrc_keras.runs import Run
 

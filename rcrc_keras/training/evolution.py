@@ -27,14 +27,7 @@ FADE = 16  # components of a whitened basis at about full strength; later ones c
 class Evolution(Search):
     def __init__(self, config: Config, interface: Interface) -> None:
         super().__init__(config, interface)
-        features, logits = self.shape
-        if config.components and config.components >= features:
-            raise InputError(f"components is {config.components}, but the model has {features - 1} features.")
-        rows = config.components + 1 if config.components else features
-        diagonal = config.covariance == "diagonal"
-        self._cma = CMAES(
-            rows * logits, config.sigma, config.population, config.seed, config.step_size_rule, diagonal
-        )
+        self._cma = cma_for(config, self.shape)
         self._basis = np.empty(0)  # (features, components + 1)
         self._basis_frames = 0
 
@@ -72,6 +65,15 @@ class Evolution(Search):
     def restore(self, state: State) -> None:
         self._cma.restore(within("cma", state))
         self._basis, self._basis_frames = state["basis"], int(state["basis_frames"])
+
+
+def cma_for(config: Config, readout_shape: tuple[int, int]) -> CMAES:
+    features, logits = readout_shape
+    if config.components and config.components >= features:
+        raise InputError(f"components is {config.components}, but the model has {features - 1} features.")
+    rows = config.components + 1 if config.components else features
+    diagonal = config.covariance == "diagonal"
+    return CMAES(rows * logits, config.sigma, config.population, config.seed, config.step_size_rule, diagonal)
 
 
 def whitened_basis(sums: NormalEquations, components: int) -> np.ndarray:
