@@ -99,7 +99,7 @@ def test_a_folder_takes_other_models_later(tmp_path):
     assert planned(tmp_path, ["dense", "RCRC"]).record.parameters["models"] == ["rcrc", "dense"]
     assert _plan(["paper"], "tiny", tmp_path, {"with_teacher": True})[0].folder == job.folder
 
-    del job.record.parameters["models"]  # as 0.4.0 stored it
+    del job.record.parameters["models"]  # as 0.3.0 stored it
     write_record(job.folder, job.record)
     assert planned(tmp_path, list(rcrc_paper.MODEL_NAMES)).folder == job.folder
 
