@@ -115,7 +115,14 @@ def test_a_stopped_command_leaves_no_worker_and_resumes_exactly(stop, pool, tmp_
     run, settings = rc.Run(tmp_path / "stopped"), tmp_path / "settings.yaml"
     settings.write_text(config.model_dump_json())
     arguments = ["train", settings, "--out", run.folder, "--workers", "1"]
-    command = psutil.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    command = psutil.Popen(
+        [*COMMAND, *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and would pass that on to the command.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     workers = []
     try:
         wait_until(lambda: (run.folder / "history.csv").exists() or command.poll() is not None)
