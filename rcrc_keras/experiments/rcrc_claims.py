@@ -147,7 +147,7 @@ def _reaches(level: float, score: float) -> _Finding:
 
 
 def _peaks_above(level: float, history: pd.DataFrame) -> _Finding:
-    return _reaches(level, history.best.max())
+    return f"{history.best.max():.0f}", history.best.max() > level
 
 
 def _ever_calmer(*histories: pd.DataFrame) -> _Finding:
