@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Verdict = Literal["reproduced", "not reproduced", "not tested"]
 _CLAIMS, _EVIDENCE = "claims.json", "evidence.md"
-_TITLE = "# Reproduction report"
+_TITLE, _EVIDENCE_HEADING = "# Reproduction report", "### "
 
 
 @dataclass(frozen=True, config=ConfigDict(coerce_numbers_to_str=True, extra="forbid"))
@@ -41,10 +41,7 @@ def verdict(holds: bool) -> Verdict:
 
 def save_table(table: pd.DataFrame, out: str | Path, name: str) -> pd.DataFrame:
     """Write NAME.csv in full precision and NAME.md rounded. Returns the table, for the notebook to show."""
-    is_row_count = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
-    flat = table if is_row_count else table.reset_index()
-    _write(Path(out, f"{name}.csv"), flat.map(_defused).to_csv(index=False, lineterminator="\n"))
-    _write(Path(out, f"{name}.md"), _markdown_table(flat) + "\n")
+    _write_table(table, out, name)
     return table
 
 
@@ -56,16 +53,20 @@ def save_figure(figure: "Figure", out: str | Path, name: str) -> None:
 
 def save_claims(claims: list[Claim], out: str | Path) -> pd.DataFrame:
     """Write all of an experiment's claims for the report, and drop the evidence for earlier ones."""
-    for suffix in (".md", ".csv"):
-        Path(out, _EVIDENCE).with_suffix(suffix).unlink(missing_ok=True)
+    if _is_evidence(page := Path(out, _EVIDENCE)):
+        page.with_suffix(".csv").unlink(missing_ok=True)
+        page.unlink()
     _write(Path(out, _CLAIMS), _CLAIM_LIST.dump_json(claims, indent=2).decode() + "\n")
     return pd.DataFrame(claims)
 
 
 def save_evidence(title: str, note: str, table: pd.DataFrame, out: str | Path) -> pd.DataFrame:
     """Write a table that explains the claims' verdicts. The report prints it below them, after `note`."""
-    save_table(table, out, Path(_EVIDENCE).stem)
-    _write(Path(out, _EVIDENCE), f"### {_markdown(title)}\n\n{_markdown(note)}\n\n{_markdown_table(table)}\n")
+    page = Path(out, _EVIDENCE)
+    for path in (page, page.with_suffix(".csv")):
+        if path.exists() and not _is_evidence(page):
+            raise InputError(f"{path} was not written by save_evidence. Give that file another name.")
+    _write_table(table, out, page.stem, f"{_EVIDENCE_HEADING}{_markdown(title)}\n\n{_markdown(note)}\n\n")
     return table
 
 
@@ -93,7 +94,7 @@ def write_report(folder: str | Path) -> Path:
         table = pd.DataFrame(rows, columns=["Claim", "Paper", "Ours", "Verdict"])
         blocks += [f"## {_markdown(paper)}", _markdown_table(table)]
         for place in dict.fromkeys(place for place, claim in claims if claim.paper == paper):
-            if _EVIDENCE in complete[place].files:
+            if _EVIDENCE in complete[place].files and _is_evidence(place / _EVIDENCE):
                 blocks.append(checked_file(place / _EVIDENCE).read_text("utf-8").strip())
     statuses = [(place.name, record.status, record.reason) for place, record in records.items()]
     blocks += ["## Experiments", _markdown_table(pd.DataFrame(statuses, columns=["Name", "Status", "Note"]))]
@@ -101,6 +102,14 @@ def write_report(folder: str | Path) -> Path:
         blocks += _section(place.name, record)
     _write(path, "\n\n".join(blocks) + "\n")
     return path
+
+
+def _is_evidence(page: Path) -> bool:
+    """A notebook may have a table or a page of its own under the same name."""
+    if not page.is_file():
+        return False
+    blocks = checked_file(page).read_text("utf-8", errors="replace").strip().split("\n\n")
+    return len(blocks) == 3 and blocks[0].startswith(_EVIDENCE_HEADING) and blocks[2].startswith("|")
 
 
 def _read_claims(folder: Path) -> list[Claim]:
@@ -120,6 +129,13 @@ def _section(name: str, record: Record) -> list[str]:
         "\n".join(f"- {link}" for file, link in links.items() if file != _CLAIMS),
         *(f"!{link}" for file, link in links.items() if file.endswith((".png", ".gif"))),
     ]
+
+
+def _write_table(table: pd.DataFrame, out: str | Path, name: str, opening: str = "") -> None:
+    is_row_count = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
+    flat = table if is_row_count else table.reset_index()
+    _write(Path(out, f"{name}.md"), opening + _markdown_table(flat) + "\n")
+    _write(Path(out, f"{name}.csv"), flat.map(_defused).to_csv(index=False, lineterminator="\n"))
 
 
 def _markdown_table(table: pd.DataFrame) -> str:

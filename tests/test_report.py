@@ -64,6 +64,29 @@ def test_new_claims_drop_the_evidence_for_the_old(tmp_path):
     assert list(tmp_path.glob("whole/evidence.*")) == []
 
 
+@pytest.mark.parametrize("page", [None, "### My notes\n\nThree\n\nparagraphs\n"])
+def test_ones_own_files_named_evidence_are_kept(tmp_path, page):
+    folder, table = tmp_path / "mine", pd.DataFrame({"witness": [1]})
+    folder.mkdir()
+    save_table(table, folder, "evidence")
+    if page:
+        (folder / "evidence.md").write_text(page)
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    save_claims([Claim("RCRC", "a claim", 1, 1, "not tested")], folder)
+    with pytest.raises(InputError, match=r"evidence\.md was not written by save_evidence"):
+        save_evidence("Why", "", table, folder)
+    assert {name: (folder / name).read_bytes() for name in before} == before
+    write_record(folder, new_record({}).model_copy(update={"status": "complete", "files": list(before)}))
+    assert before["evidence.md"].decode().strip() not in write_report(tmp_path).read_text(encoding="utf-8")
+
+
+def test_evidence_keeps_its_index_and_can_be_saved_again(tmp_path):
+    table = pd.DataFrame({"seen": ["yes"]}, pd.Index(["luck"], name="cause"))
+    for title in ("", "Why"):
+        save_evidence(title, "", table, tmp_path)
+    assert "| luck | yes |" in " ".join((tmp_path / "evidence.md").read_text().split())
+
+
 def test_someone_elses_report_is_kept(tmp_path):
     experiment(tmp_path / "whole", "complete")
     (tmp_path / "report.md").write_text("mine")
