@@ -29,6 +29,17 @@ def test_copies_are_compared_with_one_extractor_of_their_total_width(monkeypatch
     assert list(table.over_single.dropna()) == [1, 3]
 
 
+def test_prediction_ignores_the_training_precision(tmp_path):
+    driver, watcher = random_agent(tiny(max_steps=66)), tiny(features=32)
+    for name in ("float32", "int16"):
+        (tmp_path / name).mkdir()
+    plain, rounded = (
+        prediction.prediction_errors(driver, watcher.replace(precision=name), [0], 2, 2, tmp_path / name)
+        for name in ("float32", "int16")
+    )
+    pd.testing.assert_series_equal(plain.error, rounded.error, check_exact=True)
+
+
 def test_recorded_states_are_those_that_a_forecast_steps_through():
     watcher = tiny(seed=3, features=6)
     drives = prediction.record_drives(random_agent(tiny(max_steps=60)), watcher, [0, 1])
