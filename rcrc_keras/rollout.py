@@ -14,7 +14,7 @@ from rcrc_keras.envs.interface import Interface
 from rcrc_keras.errors import InputError
 
 if TYPE_CHECKING:
-    from rcrc_keras.models.extractor import Extractor
+    from rcrc_keras.models.extractor import Extractor, Look
 
 # Given the indices of the running episodes, a policy returns their logits.
 Policy = Callable[[np.ndarray], np.ndarray]
@@ -78,9 +78,13 @@ class Senses:
         self._arena = arena
         self._extractor = extractor_for(config, arena.interface)
         self._states = self._extractor.initial_states(len(arena))
+        self._last: Look | None = None
 
     def __call__(self, active: np.ndarray) -> np.ndarray:
-        features, self._states[active] = self._extractor(self._arena.observe(active), self._states[active])
+        observations = self._arena.observe(active)
+        last = self._last if self._last and len(self._last[0]) == len(active) else None
+        features, self._states[active] = self._extractor(observations, self._states[active], last)
+        self._last = observations, features.copy()
         return features
 
 

@@ -7,12 +7,15 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import rcrc_keras as rc
+from rcrc_keras.envs.arena import SimulatorArena
 from rcrc_keras.envs.interface import CAR_INTERFACE
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.cpu_kernels import tanh_in_place
+from rcrc_keras.models.cpu_visual import CpuVisual
 from rcrc_keras.models.extractor import Extractor
 from rcrc_keras.models.small_products import as_int16, as_panels, multiply
 from rcrc_keras.models.visual import build_cpu_visual, has_fast_int16, suits_cpu_visual
+from rcrc_keras.rollout import Senses, extractor_for, play
 
 quick = settings(deadline=None, derandomize=True, max_examples=40)
 layers = st.lists(
@@ -150,3 +153,25 @@ def test_threads_may_share_a_model(small):
     batches = frames(40, 50, 16, 16, 3)
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_array_equal(list(pool.map(small, batches)), [small(batch) for batch in batches])
+
+
+@pytest.mark.parametrize("changes", [{"model": "dense_esn", "extractors": 2}, {"precision": "int16"}])
+def test_a_repeated_picture_is_not_computed_again_and_changes_no_bit(changes, monkeypatch):
+    config, computed, compute = rc.Config(max_steps=90, **changes), [], CpuVisual.__call__
+    arena, extractor = SimulatorArena(config, [0, 1, 2]), extractor_for(config, CAR_INTERFACE)
+    senses, looks = Senses(arena, config), []
+    brake, gas = [0, -9, 9], [0, 9, -9]
+
+    def policy(active):
+        rows = active if len(looks) < 80 else active[:2]  # as if an episode had ended
+        looks.append((arena.observe(rows), senses(rows)))
+        return np.array([brake, gas if len(looks) > 70 else brake, brake])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(CpuVisual, "__call__", lambda self, x: computed.append(len(x)) or compute(self, x))
+        play(arena, policy, config)
+    assert {0, 1, 2, 3} == set(computed)
+    states = extractor.initial_states(3)
+    for pictures, features in looks:
+        expected, states = extractor(pictures, states[: len(pictures)])
+        np.testing.assert_array_equal(features, expected)

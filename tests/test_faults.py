@@ -31,7 +31,7 @@ class PlainExtractor(SimpleNamespace):
     def initial_states(self, count):
         return np.zeros((count, 0), np.float32)
 
-    def __call__(self, observations, states):
+    def __call__(self, observations, states, last):
         return np.hstack([observations, np.ones_like(observations[:, :1])]), states
 
 

@@ -25,11 +25,12 @@ from rcrc_keras.worker_variables import ONEDNN
 OURS, GYMNASIUM, ENVPOOL = "rcrc train", "Gymnasium, plain Keras", "envpool, batched Keras"
 ENVPOOL_ENVS = 64
 FRAMES = 200  # of each episode: a fifth of the paper's, so our fixed costs weigh five times as much
+SIGMA = 1e-3  # keeps every car moving: one that stands still repeats its picture, which would flatter us
 
 
 def run(config: Config | None = None) -> pd.DataFrame:
     """Our rate includes new tracks, Dask, CMA-ES and the checkpoint. The peers only play."""
-    config = config or Config(max_steps=FRAMES, generations=3, validation_episodes=1)
+    config = config or Config(max_steps=FRAMES, sigma=SIGMA, generations=3, validation_episodes=1)
     one_worker = _training_rate(config, workers=1)
     # Each peer gets whichever of TensorFlow's kernels suit it: oneDNN's for batches only.
     with ProcessPoolExecutor(1, get_context("spawn"), partial(os.putenv, ONEDNN, "0")) as process:

@@ -1,6 +1,7 @@
 """The whole fixed part of an agent: visual features, then the reservoir."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,12 +9,15 @@ import numpy as np
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.interface import Interface
-from rcrc_keras.models.backend import BatchFunction, compile_for_batches, keras
+from rcrc_keras.models.backend import compile_for_batches, keras
 from rcrc_keras.models.esn import ESNCell
 from rcrc_keras.models.initializers import EchoState, SeededNormal
 from rcrc_keras.models.visual import build_cpu_visual, build_visual_model, suits_cpu_visual
 from rcrc_keras.seeds import stream
 from rcrc_keras.worker_variables import ONEDNN
+
+Look = tuple[np.ndarray, np.ndarray]  # a batch of observations, and the features that they gave
+_OnArrays = Callable[[np.ndarray, np.ndarray, Look | None], np.ndarray]
 
 
 def build_reservoir(config: Config) -> ESNCell:
@@ -56,27 +60,41 @@ class Extractor:
         """The same as a call, on the backend's tensors."""
         return self._with_states(self._features(observations, states))
 
-    def __call__(self, observations: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._with_states(self._on_arrays(observations, states))
+    def __call__(
+        self, observations: np.ndarray, states: np.ndarray, last: Look | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`last` is a call with as many rows. It saves time where a picture repeats, and changes no bit."""
+        return self._with_states(self._on_arrays(observations, states, last))
 
-    def _with_numba(self, config: Config, states: keras.KerasTensor) -> BatchFunction:
+    def _with_numba(self, config: Config, states: keras.KerasTensor) -> _OnArrays:
         visuals = [build_cpu_visual(config, visual) for visual in self.visuals]
         inputs = (states, *(keras.KerasTensor((None, config.features)) for _ in visuals))
         rest = compile_for_batches(self._join, inputs, config.batch_size)
-        return lambda pictures, states: rest(states, *(visual(np.asarray(pictures)) for visual in visuals))
 
-    def _with_keras(self, config: Config, inputs: tuple[keras.KerasTensor, ...]) -> BatchFunction:
+        def on_arrays(pictures: np.ndarray, states: np.ndarray, last: Look | None) -> np.ndarray:
+            pictures = np.asarray(pictures)
+            if last is None or (is_new := (pictures != last[0]).any(axis=(1, 2, 3))).all():
+                return rest(states, *(visual(pictures) for visual in visuals))
+            seen = np.hsplit(last[1][:, : len(visuals) * config.features].copy(), len(visuals))
+            for visual, features in zip(visuals, seen, strict=True):
+                features[is_new] = visual(pictures[is_new])
+            return rest(states, *seen)
+
+        return on_arrays
+
+    def _with_keras(self, config: Config, inputs: tuple[keras.KerasTensor, ...]) -> _OnArrays:
+        """Keras rounds by the batch's size, so it computes every row."""
         compiled = compile_for_batches(self._features, inputs, config.batch_size)
         layers = [layer for visual in self.visuals for layer in visual.layers]
         if os.environ.get(ONEDNN) == "0" or not any(isinstance(x, keras.layers.Conv2D) for x in layers):
-            return compiled
+            return lambda observations, states, _: compiled(observations, states)
 
         def never_alone(*batches: np.ndarray) -> np.ndarray:
             """For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower."""
             count = len(batches[0])
             return compiled(*(batch.repeat(2, axis=0) if count == 1 else batch for batch in batches))[:count]
 
-        return never_alone
+        return lambda observations, states, _: never_alone(observations, states)
 
     def _features(self, observations: Any, states: Any) -> Any:
         seen = [visual(keras.ops.cast(observations, "float32") / 255) for visual in self.visuals]
