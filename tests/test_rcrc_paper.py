@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from rcrc_kit import tiny
+from scipy import stats
 
 import rcrc_keras as rc
 from rcrc_keras.envs.interface import CAR_INTERFACE
@@ -13,7 +14,8 @@ from rcrc_keras.errors import InputError
 from rcrc_keras.evaluation import Evaluation
 from rcrc_keras.experiment_record import write_record
 from rcrc_keras.experiments import rcrc_paper
-from rcrc_keras.experiments.rcrc_claims import driving_claims
+from rcrc_keras.experiments.environments import Outcome, task_claims
+from rcrc_keras.experiments.rcrc_claims import driving_claims, paired_gain
 from rcrc_keras.experiments.rcrc_shortfall import falls_short, shortfall_table, sigma_on_random_scores
 from rcrc_keras.models.extractor import Extractor
 from rcrc_keras.reproduce import _plan
@@ -47,13 +49,13 @@ def test_every_measured_claim_can_hold_or_fail_but_only_at_the_papers_scale(
     levels, scatters, generations, verdict
 ):
     claims = driving_claims(*made_up(levels, scatters, generations))
-    assert [claim.verdict for claim in measured(claims)] == [verdict] * 10
+    assert [claim.verdict for claim in measured(claims)] == [verdict] * 11
 
 
 def test_one_model_decides_only_its_own_claims():
     runs, tests = made_up((500, 550, 600), (20, 10, 5))
     alone = driving_claims({"rcrc": runs["rcrc"]}, {"rcrc": tests["rcrc"]})
-    assert [claim.verdict for claim in measured(alone)] == ["not reproduced"] * 3
+    assert [claim.verdict for claim in measured(alone)] == ["not reproduced"] * 4
     assert all(claim in driving_claims(runs, tests) for claim in measured(alone))
     assert [claim.verdict for claim in alone if "not run" in claim.ours] == ["not tested"] * 8
 
@@ -64,6 +66,28 @@ def test_a_taught_readout_shows_what_the_features_allow(level, verdict):
     runs["taught"], tests["taught"] = (part["rcrc"] for part in made_up([level] * 3, (5, 5, 5), 24))
     (claim,) = (claim for claim in driving_claims(runs, tests) if "with a teacher" in claim.ours)
     assert claim.verdict == verdict
+
+
+@pytest.mark.parametrize("gain", [-30, 5, 30])
+def test_a_gain_is_judged_as_by_a_paired_t_test(gain):
+    random = np.random.default_rng(0)
+    worse = random.normal(500, 200, 100)
+    better = worse + random.normal(gain, 50, 100)
+    low, high = stats.ttest_rel(better, worse).confidence_interval()
+    words, holds = paired_gain(better, worse)
+    assert f"{low:+.0f} to {high:+.0f}" in words
+    assert holds == (gain == 30)
+
+
+def test_each_other_task_with_a_reservoir_gets_its_own_verdict():
+    def outcome(gain, **settings):
+        history, random = pd.DataFrame({"frames": [10, 20]}), np.arange(10.0)
+        run = SimpleNamespace(config=rc.Config(**{"env": "CartPole-v1"} | settings), history=history)
+        return Outcome(run, random[::-1] + gain, random)
+
+    left_out = {"blind": outcome(50, model="visual"), "its own": outcome(50, env="CarRacing-v3")}
+    claims = task_claims({"easy": outcome(50), "hard": outcome(1), **left_out})
+    assert [claim.verdict for claim in claims] == ["reproduced", "not reproduced"]
 
 
 def test_volatility_ignores_a_steady_climb():

@@ -13,8 +13,11 @@ from rcrc_keras.config import Config
 from rcrc_keras.envs.making import MissingExtraError, import_extra
 from rcrc_keras.evaluation import random_scores
 from rcrc_keras.experiments.driving import run_folder, tested
+from rcrc_keras.experiments.rcrc_claims import paired_gain
+from rcrc_keras.experiments.rcrc_paper import PAPER
 from rcrc_keras.factories import register_factory
 from rcrc_keras.files import replacing
+from rcrc_keras.report import Claim, verdict
 from rcrc_keras.runs import Run
 from rcrc_keras.training.loop import train
 from rcrc_keras.workers import Workers
@@ -86,6 +89,18 @@ def score_table(outcomes: Mapping[str, Outcome], left_out: Mapping[str, str]) ->
             }
         )
     return pd.DataFrame(rows + [{"task": name, "left_out": reason} for name, reason in left_out.items()])
+
+
+def task_claims(outcomes: Mapping[str, Outcome]) -> list[Claim]:
+    """The paper tries only CarRacing, so each other task with a reservoir tests that its model is general."""
+    claims = []
+    for name, (run, scores, random) in outcomes.items():
+        if run.config.has_reservoir and not run.config.is_car_racing:
+            gain, holds = paired_gain(scores, random)
+            claim = f"The fixed layer serves other tasks: {name} (rule: better than random, at the 95% level)"
+            ours = f"{gain}, by {run.config.recipe} in {run.history.frames.iloc[-1]:,} frames"
+            claims.append(Claim(PAPER, claim, "stated, not tried", ours, verdict(holds)))
+    return claims
 
 
 def published_table() -> pd.DataFrame:

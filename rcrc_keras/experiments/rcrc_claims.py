@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from rcrc_keras.experiments.driving import Test
 from rcrc_keras.experiments.rcrc_paper import MODEL_NAMES, PAPER, QUOTED, SOLVED, last_tenth, volatility
@@ -16,6 +17,7 @@ from rcrc_keras.runs import Run
 GENERATIONS, POPULATION, EPISODES, TEST_EPISODES = 400, 16, 8, 100
 HALFWAY = slice(190, 210)  # the generations around the 200th
 _V_MODEL = "World model (V model)"
+_CALMEST_LAST = ("dense", "visual", "rcrc")
 
 _Finding = tuple[str, bool | np.ndarray]  # our figure, and whether the claim holds
 
@@ -40,7 +42,11 @@ def driving_claims(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> list[C
     histories = {name: run.history for name, run in runs.items()}
     untested = [
         ("Figure 4: the world model learns faster than RCRC", "stable after 250 generations, not 400"),
+        ("Fixed features make training far cheaper than a world model's", "no figures given"),
+        ("No past play has to be stored", "by design"),
         ("More workers would make training more efficient and stable", "a conjecture"),
+        ("Several extractors would score more (future_work has a small trial)", "a conjecture"),
+        ("The reservoir could predict features (future_work has a small trial)", "a conjecture"),
     ]
     return [
         *(judged(rule, tests) for rule in _table_1()),
@@ -58,13 +64,20 @@ def follows_protocol(run: Run, test: Test) -> bool:
 
 def _table_1() -> list[_Rule]:
     quoted = {name: "{} ± {}".format(*figures) for name, figures in QUOTED.items()}
-    gain_rule = "(rule: a gain beyond its 95% margin over the test tracks; one run each)"
+    gain_rule = "(rule: the gain's 95% interval over the test tracks is above 0; one run each)"
+    rivals = ("World model", "GA")
     return [
         _Rule(
             f"Table 1: the full model solves CarRacing (rule: a mean of {SOLVED})",
             quoted[MODEL_NAMES["rcrc"]],
             ("rcrc",),
             lambda test: (_score(test), test["mean"] >= SOLVED),
+        ),
+        _Rule(
+            "Table 1: it is comparable to the world model and GA (rule: our 95% interval reaches the lower)",
+            f"against {' and '.join(quoted[name] for name in rivals)}",
+            ("rcrc",),
+            partial(_interval_reaches, min(QUOTED[name][0] for name in rivals)),
         ),
         _Rule(
             f"The fixed features are enough (rule: the evolved or the taught readout scores {SOLVED})",
@@ -76,7 +89,7 @@ def _table_1() -> list[_Rule]:
             "Table 1: the visual model's score (rule: our 95% interval reaches it)",
             quoted[MODEL_NAMES["visual"]],
             ("visual",),
-            lambda test: (_score(test), interval95(test["scores"])[1] >= QUOTED[MODEL_NAMES["visual"]][0]),
+            partial(_interval_reaches, QUOTED[MODEL_NAMES["visual"]][0]),
         ),
         _Rule(
             "Table 1: the visual model beats the V model (rule: our 95% interval is above its quoted mean)",
@@ -98,21 +111,31 @@ def _score(test: Test) -> str:
     return f"{test['mean']:.0f} ± {test['std'] or 0:.0f} (episodes: {test['episodes']})"
 
 
+def _interval_reaches(level: float, test: Test) -> _Finding:
+    return _score(test), interval95(test["scores"])[1] >= level
+
+
 def _either_solves(evolved: Test, taught: Test) -> _Finding:
     ours = f"with a teacher {_score(taught)}; by CMA-ES {_score(evolved)}"
     return ours, max(taught["mean"], evolved["mean"]) >= SOLVED
 
 
 def _gain(better: Test, worse: Test) -> _Finding:
-    gains = np.subtract(better["scores"], worse["scores"])
-    margin = interval95(gains)[1] - gains.mean() if len(gains) > 1 else np.inf
-    return f"{gains.mean():+.0f}, margin {margin:.0f}", gains.mean() > margin
+    return paired_gain(better["scores"], worse["scores"])
+
+
+def paired_gain(better: ArrayLike, worse: ArrayLike) -> tuple[str, bool]:
+    """The mean gain on the same episodes, in words, and whether its 95% interval is above zero."""
+    gains = np.subtract(better, worse)
+    low, high = interval95(gains)
+    interval = f"95% interval {low:+.0f} to {high:+.0f}" if len(gains) > 1 else "one episode"
+    return f"{gains.mean():+.0f} ({interval})", bool(low > 0)
 
 
 def _figure_4() -> list[_Rule]:
     peaks = [
         _Rule(
-            f"Figure 4: the {model} model's best candidate passes {level} (rule: in any generation)",
+            f"Figure 4: the {model} model's best candidate passes {level} (rule: in any of our generations)",
             f"above {level}",
             (model,),
             partial(_peaks_above, level),
@@ -127,8 +150,8 @@ def _figure_4() -> list[_Rule]:
             lambda history: _reaches(880, history.best[HALFWAY].mean()),
         ),
         _Rule(
-            f"Figure 4: it is stable and high by generation 400 (rule: {SOLVED}, over the last tenth)",
-            "stable and high",
+            f"Figure 4: it becomes stable and high (rule: {SOLVED}, over our last tenth)",
+            "after 400 generations",
             ("rcrc",),
             lambda history: _reaches(SOLVED, last_tenth(history).best.mean()),
         ),
@@ -136,20 +159,24 @@ def _figure_4() -> list[_Rule]:
         _Rule(
             "Figure 4: volatility falls from dense to visual to the full model (rule: in that order)",
             "no figures given",
-            ("dense", "visual", "rcrc"),
+            _CALMEST_LAST,
             _ever_calmer,
         ),
     ]
 
 
 def _reaches(level: float, score: float) -> _Finding:
-    return "not reached" if np.isnan(score) else f"{score:.0f}", score >= level
+    return "not reached" if np.isnan(score) else f"{score:.0f} in the simulator", score >= level
 
 
 def _peaks_above(level: float, history: pd.DataFrame) -> _Finding:
-    return f"{history.best.max():.0f}", history.best.max() > level
+    peak, late = history.best.max(), last_tenth(history).best.mean()
+    return f"{peak:.0f} in the simulator; {late:.0f} on average over the last tenth", peak > level
 
 
 def _ever_calmer(*histories: pd.DataFrame) -> _Finding:
     scatter = [volatility(history) for history in histories]
-    return ", ".join(f"{value:.1f}" for value in scatter), bool(np.all(np.diff(scatter) < 0))
+    # A run that never learns is calm too, so each figure stands beside its level.
+    levels = [last_tenth(history).best.mean() for history in histories]
+    ours = ", ".join(map("{} {:.1f} at a score of {:.0f}".format, _CALMEST_LAST, scatter, levels))
+    return f"{ours}, in the simulator", bool(np.all(np.diff(scatter) < 0))
