@@ -11,13 +11,16 @@ from pathlib import Path
 
 from joblib import cpu_count
 
+from rcrc_keras import __version__
+
 _LIBRARIES = ["keras", "gymnasium", "box2d", "numpy", "scipy", "numba", "cma", "scikit-learn"]
 
 
 def versions(*others: str) -> dict[str, str]:
     """Python and the libraries that can move a score, without importing them."""
-    found = {"python": platform.python_version()}
-    for name in ("rcrc-keras", os.environ.get("KERAS_BACKEND") or "tensorflow", *_LIBRARIES, *others):
+    # An editable install keeps the number that it was installed with, whatever was pulled since.
+    found = {"python": platform.python_version(), "rcrc-keras": __version__}
+    for name in (os.environ.get("KERAS_BACKEND") or "tensorflow", *_LIBRARIES, *others):
         with suppress(PackageNotFoundError):
             found[name] = version(name)
     return found

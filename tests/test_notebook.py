@@ -8,7 +8,8 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 from notebook_kit import PARAMETERS, write_notebook
 
-from rcrc_keras import notebook
+import rcrc_keras
+from rcrc_keras import notebook, provenance
 from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiment_record import read_record
@@ -137,3 +138,8 @@ def test_the_record_has_versions_and_no_machine_paths(kernel, tmp_path):
     assert tmp_path.name not in text
     assert json.loads(text)["parameters"]["data"] == ".../mnist.npz"
     assert {"python", "gymnasium", "keras"} <= set(json.loads(text)["versions"])
+
+
+def test_the_recorded_version_is_the_running_codes_not_the_installers(monkeypatch):
+    monkeypatch.setattr(provenance, "version", lambda _: "0.0.1")
+    assert provenance.versions()["rcrc-keras"] == rcrc_keras.__version__
