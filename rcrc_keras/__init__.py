@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-__version__ = "0.4.1"
+__version__ = "0.4.2"
 
 # Names load on first use, because TensorFlow takes seconds to import.
 _HOMES = {

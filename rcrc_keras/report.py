@@ -125,7 +125,8 @@ def _section(name: str, record: Record) -> list[str]:
     machine = f"{record.hardware.get('cores')} cores of {_markdown(record.hardware.get('cpu'))}"
     return [
         f"### {_markdown(name)}",
-        f"The notebook's last run took {record.seconds:,.0f} s on {machine}.",
+        f"The notebook's last run took {record.seconds:,.0f} s on {machine}. That leaves out any work that "
+        "was already stored.",
         "\n".join(f"- {link}" for file, link in links.items() if file != _CLAIMS),
         *(f"!{link}" for file, link in links.items() if file.endswith((".png", ".gif"))),
     ]

@@ -22,11 +22,11 @@ from rcrc_keras.reproduce import _plan
 from rcrc_keras.training.cma_es import CMAES
 
 
-def made_up(levels, scatters, generations=400):
+def made_up(levels, scatters, generations=400, **settings):
     """Runs and tests of the full, visual and dense models that settle at `levels`."""
     random, runs, tests = np.random.default_rng(0), {}, {}
     for model, level, scatter in zip(rcrc_paper.MODEL_NAMES, levels, scatters, strict=True):
-        config = rc.Config(model=model, generations=generations)
+        config = rc.Config(model=model, generations=generations, **settings)
         history = pd.DataFrame({"best": random.normal(level, scatter, generations)})
         runs[model] = SimpleNamespace(config=config, history=history)
         tests[model] = Evaluation(np.arange(100), random.normal(level, 20, 100), None, config, []).to_dict()
@@ -50,6 +50,27 @@ def test_every_measured_claim_can_hold_or_fail_but_only_at_the_papers_scale(
 ):
     claims = driving_claims(*made_up(levels, scatters, generations))
     assert [claim.verdict for claim in measured(claims)] == [verdict] * 11
+
+
+@pytest.mark.parametrize(
+    ("settings", "verdict"),
+    [
+        ({"sigma": 0.3, "precision": "int16", "kernels": [4, 4, 4], "padding": "valid"}, "not reproduced"),
+        ({"max_steps": 100}, "not tested"),
+        ({"patience": 50}, "not tested"),
+        ({"components": 64}, "not tested"),
+        ({"features": 64}, "not tested"),
+        ({"episodes": 2}, "not tested"),
+        ({"kernels": [4, 4, 4]}, "not tested"),
+        ({"replay": 0.25}, "not tested"),
+        ({"weight_decay": 1}, "not tested"),
+        ({"env_kwargs": {"domain_randomize": True}}, "not tested"),
+    ],
+)
+def test_a_verdict_needs_the_settings_that_the_paper_states_but_not_those_it_leaves_open(settings, verdict):
+    claims = measured(driving_claims(*made_up((500, 550, 600), (20, 10, 5), **settings)))
+    assert {claim.verdict for claim in claims} == {verdict}
+    assert any("simulator" in claim.ours for claim in claims) == ("env_kwargs" not in settings)
 
 
 def test_one_model_decides_only_its_own_claims():

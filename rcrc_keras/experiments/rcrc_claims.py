@@ -5,16 +5,29 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
+from rcrc_keras.config import Config
 from rcrc_keras.experiments.driving import Test
-from rcrc_keras.experiments.rcrc_paper import MODEL_NAMES, PAPER, QUOTED, SOLVED, last_tenth, volatility
+from rcrc_keras.experiments.rcrc_paper import (
+    MODEL_NAMES,
+    PAPER,
+    QUOTED,
+    SOLVED,
+    last_tenth,
+    volatility,
+    where_trained,
+)
 from rcrc_keras.intervals import interval95
 from rcrc_keras.report import Claim, verdict
 from rcrc_keras.runs import Run
 
-GENERATIONS, POPULATION, EPISODES, TEST_EPISODES = 400, 16, 8, 100
+GENERATIONS, TEST_EPISODES = 400, 100
+# The settings that the paper states. A run that changes one is another experiment.
+_STATED = {"env", "env_kwargs", "observation", "max_steps", "frame_skip", "image_size"}
+_STATED |= {"strides", "features", "reservoir", "extractors", "sparsity", "spectral_radius"}
+_STATED |= {"search", "population", "episodes", "patience", "components", "replay", "weight_decay"}
+_FILTER_SIZES = [31, 14, 6]  # of the kernels or of their maps: the paper can be read either way
 HALFWAY = slice(190, 210)  # the generations around the 200th
 _V_MODEL = "World model (V model)"
 _CALMEST_LAST = ("dense", "visual", "rcrc")
@@ -25,32 +38,32 @@ _Finding = tuple[str, bool | np.ndarray]  # our figure, and whether the claim ho
 class _Rule(NamedTuple):
     claim: str
     theirs: str
-    needs: tuple[str, ...]  # the runs, whose tests or histories go to `judge` in this order
+    needs: tuple[str, ...]  # the runs, which go to `judge` in this order, or their tests do
     judge: Callable[..., _Finding]
 
 
 def driving_claims(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> list[Claim]:
-    """`runs` and `tests` are keyed by model, and "taught". Runs below the paper's scale test nothing."""
+    """`runs` and `tests` are keyed by model, and "taught". Runs off the paper's protocol test nothing."""
 
     def judged(rule: _Rule, evidence: Mapping[str, object]) -> Claim:
         if missing := [name for name in rule.needs if name not in runs]:
             return Claim(PAPER, rule.claim, rule.theirs, f"not run: {', '.join(missing)}", "not tested")
         ours, holds = rule.judge(*(evidence[name] for name in rule.needs))
-        at_scale = all(follows_protocol(runs[name], tests[name]) for name in MODEL_NAMES.keys() & rule.needs)
-        return Claim(PAPER, rule.claim, rule.theirs, ours, verdict(bool(holds)) if at_scale else "not tested")
+        is_fair = all(follows_protocol(runs[name], tests[name]) for name in MODEL_NAMES.keys() & rule.needs)
+        return Claim(PAPER, rule.claim, rule.theirs, ours, verdict(bool(holds)) if is_fair else "not tested")
 
-    histories = {name: run.history for name, run in runs.items()}
     untested = [
         ("Figure 4: the world model learns faster than RCRC", "stable after 250 generations, not 400"),
         ("Fixed features make training far cheaper than a world model's", "no figures given"),
         ("No past play has to be stored", "by design"),
+        ("Candidates can play in parallel", "by design"),
         ("More workers would make training more efficient and stable", "a conjecture"),
         ("Several extractors would score more (future_work has a small trial)", "a conjecture"),
         ("The reservoir could predict features (future_work has a small trial)", "a conjecture"),
     ]
     return [
         *(judged(rule, tests) for rule in _table_1()),
-        *(judged(rule, histories) for rule in _figure_4()),
+        *(judged(rule, runs) for rule in _figure_4()),
         *(Claim(PAPER, claim, theirs, "", "not tested") for claim, theirs in untested),
     ]
 
@@ -58,8 +71,9 @@ def driving_claims(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> list[C
 def follows_protocol(run: Run, test: Test) -> bool:
     config = run.config
     is_long = config.generations >= GENERATIONS and test["episodes"] >= TEST_EPISODES
-    is_theirs = config.is_car_racing and config.search == "cma"
-    return is_long and is_theirs and (config.population, config.episodes) == (POPULATION, EPISODES)
+    has_sizes = _FILTER_SIZES in (list(config.kernels), config.map_sizes()[1:])
+    is_as_stated = config.model_dump(include=_STATED) == Config().model_dump(include=_STATED)
+    return is_long and has_sizes and is_as_stated
 
 
 def _table_1() -> list[_Rule]:
@@ -97,7 +111,7 @@ def _table_1() -> list[_Rule]:
             ("visual",),
             lambda test: (_score(test), interval95(test["scores"])[0] > QUOTED[_V_MODEL][0]),
         ),
-        _Rule(f"The reservoir improves driving {gain_rule}", "+37", ("rcrc", "visual"), _gain),
+        _Rule(f"The reservoir improves driving {gain_rule}", "901 against 864", ("rcrc", "visual"), _gain),
         _Rule(
             f"Convolutions improve on one dense layer {gain_rule}",
             "no test score given",
@@ -147,13 +161,13 @@ def _figure_4() -> list[_Rule]:
             "Figure 4: the full model's best candidate at generation 200 (rule: 880, over 20 generations)",
             f"around {SOLVED}",
             ("rcrc",),
-            lambda history: _reaches(880, history.best[HALFWAY].mean()),
+            lambda run: _reaches(880, run.history.best[HALFWAY].mean(), run),
         ),
         _Rule(
             f"Figure 4: it becomes stable and high (rule: {SOLVED}, over our last tenth)",
             "after 400 generations",
             ("rcrc",),
-            lambda history: _reaches(SOLVED, last_tenth(history).best.mean()),
+            lambda run: _reaches(SOLVED, last_tenth(run.history).best.mean(), run),
         ),
         *peaks,
         _Rule(
@@ -165,18 +179,18 @@ def _figure_4() -> list[_Rule]:
     ]
 
 
-def _reaches(level: float, score: float) -> _Finding:
-    return "not reached" if np.isnan(score) else f"{score:.0f} in the simulator", score >= level
+def _reaches(level: float, score: float, run: Run) -> _Finding:
+    return "not reached" if np.isnan(score) else f"{score:.0f} {where_trained(run)}", score >= level
 
 
-def _peaks_above(level: float, history: pd.DataFrame) -> _Finding:
-    peak, late = history.best.max(), last_tenth(history).best.mean()
-    return f"{peak:.0f} in the simulator; {late:.0f} on average over the last tenth", peak > level
+def _peaks_above(level: float, run: Run) -> _Finding:
+    peak, late = run.history.best.max(), last_tenth(run.history).best.mean()
+    return f"{peak:.0f} {where_trained(run)}; {late:.0f} on average over the last tenth", peak > level
 
 
-def _ever_calmer(*histories: pd.DataFrame) -> _Finding:
-    scatter = [volatility(history) for history in histories]
+def _ever_calmer(*runs: Run) -> _Finding:
+    scatter = [volatility(run.history) for run in runs]
     # A run that never learns is calm too, so each figure stands beside its level.
-    levels = [last_tenth(history).best.mean() for history in histories]
+    levels = [last_tenth(run.history).best.mean() for run in runs]
     ours = ", ".join(map("{} {:.1f} at a score of {:.0f}".format, _CALMEST_LAST, scatter, levels))
-    return f"{ours}, in the simulator", bool(np.all(np.diff(scatter) < 0))
+    return f"{ours}, {where_trained(*runs)}", bool(np.all(np.diff(scatter) < 0))

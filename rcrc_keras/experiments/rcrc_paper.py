@@ -64,6 +64,11 @@ def table_1(tests: Mapping[str, Test]) -> pd.DataFrame:
     return table.rename_axis("method")
 
 
+def where_trained(*runs: Run) -> str:
+    """The words that mark a score from a history, so that it is not taken for a test score."""
+    return "in the simulator" if all(run.config.uses_simulator for run in runs) else "in training"
+
+
 def last_tenth(history: pd.DataFrame) -> pd.DataFrame:
     return history.tail(max(len(history) // 10, 1))
 

@@ -6,7 +6,7 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rcrc_keras.experiments.rcrc_paper import SOLVED
+from rcrc_keras.experiments.rcrc_paper import SOLVED, where_trained
 from rcrc_keras.plots.driving import validation_of
 from rcrc_keras.runs import Run
 
@@ -19,7 +19,8 @@ def figure_4(runs: Mapping[str, Run]) -> Figure:
     for name, run in runs.items():
         axes.plot("generation", "best", data=run.history, linewidth=1, label=name)
     axes.axhline(SOLVED, color="0.3", linestyle=":", linewidth=1, label=f"solved, {SOLVED}")
-    axes.set(xlabel="Generation", ylabel="Best candidate's mean score, in the simulator", xlim=(0, None))
+    axes.set(xlabel="Generation", xlim=(0, None))
+    axes.set_ylabel(f"Best candidate's mean score, {where_trained(*runs.values())}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper")
@@ -38,7 +39,7 @@ def search_course(runs: Mapping[str, Run]) -> Figure:
         scores.plot(history.generation, average, color=colour, label=name)
         scores.plot(history.generation, validation_of(run), "o", color=colour, markersize=3)
         steps.plot(history.generation, history.sigma, color=colour)
-    scores.set(xlabel="Generation", ylabel="Score in the simulator")
+    scores.set(xlabel="Generation", ylabel=f"Score {where_trained(*runs.values())}")
     scores.set_title("Lines: the average candidate, smoothed. Dots: validation of their mean.", fontsize=10)
     steps.set(xlabel="Generation", ylabel="Step size σ", yscale="log")
     steps.xaxis.set_major_locator(MaxNLocator(integer=True))
