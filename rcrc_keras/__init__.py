@@ -9,37 +9,37 @@ __version__ = "0.4.2"
 
 # Names load on first use, because TensorFlow takes seconds to import.
 _HOMES = {
-    "Agent": "agent",
+    "Agent": "agents.agent",
     "Config": "config",
-    "ESNCell": "models.esn",
+    "ESNCell": "models.extractors.random_network.esn",
     "InputError": "errors",
-    "Run": "runs",
-    "SpectralConv2D": "models.spectral_conv",
-    "build_visual_model": "models.visual",
+    "Run": "training.runs",
+    "SpectralConv2D": "models.convolution.spectral_conv",
+    "build_visual_model": "models.extractors.random_network.visual",
     "evaluate": "evaluation",
-    "fit_readout": "training.demonstrations",
-    "load_agent": "agent_file",
-    "open_workers": "workers",
-    "record": "recording",
-    "register_factory": "factories",
+    "fit_readout": "training.imitation.demonstrations",
+    "load_agent": "agents.stored",
+    "open_workers": "workers.dask_workers",
+    "record": "agents.recording",
+    "register_factory": "envs.factories",
     "sweep": "sweeps",
     "train": "training.loop",
     "CarRacingVectorEnv": "envs.car_racing.vector_env",
-    "ConvergenceError": "training.fitted_q",
-    "DivergenceError": "training.fitted_q",
-    "ELMClassifier": "models.estimators",
-    "ELMRegressor": "models.estimators",
-    "GoalMaze": "envs.goal_maze",
-    "HELMClassifier": "models.estimators",
-    "HELMEncoder": "models.estimators",
-    "HELMRegressor": "models.estimators",
-    "PrototypeEncoder": "models.estimators",
-    "learn_maze": "training.q_learning",
-    "random_layout": "envs.maze_layout",
+    "ConvergenceError": "training.q_learning.fitted_q",
+    "DivergenceError": "training.q_learning.fitted_q",
+    "ELMClassifier": "models.helm.estimators",
+    "ELMRegressor": "models.helm.estimators",
+    "GoalMaze": "envs.maze.goal_maze",
+    "HELMClassifier": "models.helm.estimators",
+    "HELMEncoder": "models.helm.estimators",
+    "HELMRegressor": "models.helm.estimators",
+    "PrototypeEncoder": "models.helm.estimators",
+    "learn_maze": "training.q_learning.learner",
+    "random_layout": "envs.maze.layout",
 }
 __all__ = sorted(_HOMES)
 
-gymnasium.register("GoalMaze-v0", entry_point="rcrc_keras.envs.goal_maze:GoalMaze")
+gymnasium.register("GoalMaze-v0", entry_point="rcrc_keras.envs.maze.goal_maze:GoalMaze")
 
 
 def __getattr__(name: str) -> Any:

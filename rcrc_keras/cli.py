@@ -50,7 +50,7 @@ def train(
 ) -> None:
     """Train an agent."""
     from rcrc_keras.config import Config
-    from rcrc_keras.settings_file import read_assignments
+    from rcrc_keras.settings.reading import read_assignments
 
     config = Config.from_yaml(params, **read_assignments(changes or []))
     from rcrc_keras.training.loop import train
@@ -74,8 +74,8 @@ def sweep(
     tensorboard: TensorBoard = False,
 ) -> None:
     """Train every combination of settings on every seed, and compare them."""
-    from rcrc_keras.settings_file import read_assignments
-    from rcrc_keras.sweep_plan import plan_sweep
+    from rcrc_keras.settings.reading import read_assignments
+    from rcrc_keras.sweeps.plan import plan_sweep
 
     combinations = plan_sweep(file, read_assignments(changes or []))
     from rcrc_keras.sweeps import run_sweep
@@ -112,7 +112,7 @@ def record(
     agent: AgentSource, file: Path, seed: Seed = 0, modules: Imports = None, options: EnvKwargs = None
 ) -> None:
     """Write one episode on Gymnasium to a GIF."""
-    from rcrc_keras.recording import record
+    from rcrc_keras.agents.recording import record
 
     _import_all(modules)
     score = record(agent, file, seed, env_kwargs=_env_kwargs(options))
@@ -128,7 +128,7 @@ def reproduce(
 ) -> None:
     """Run the experiments' notebooks and write the report page."""
     from rcrc_keras.reproduce import reproduce
-    from rcrc_keras.settings_file import read_assignments
+    from rcrc_keras.settings.reading import read_assignments
 
     page = reproduce(experiments or (), "full" if full else "quick", out, read_assignments(changes or []))
     print(f"The report is {page}.")
@@ -161,7 +161,7 @@ def _resumable(what: str) -> Iterator[None]:
 
 
 def _env_kwargs(options: list[str] | None) -> dict | None:
-    from rcrc_keras.settings_file import read_assignments
+    from rcrc_keras.settings.reading import read_assignments
 
     return read_assignments(options, fold_case=False) if options else None
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveFloat, ValidationError, model_validator
 
+from rcrc_keras.envs.factories import factory_name, register_factory
 from rcrc_keras.errors import InputError, unknown_name
-from rcrc_keras.factories import factory_name, register_factory
-from rcrc_keras.presets import CAR_RACING, Recipe, overlay, preset_for, read_source
+from rcrc_keras.settings.presets import CAR_RACING, Recipe, overlay, preset_for, read_source
 
 MAX_EPISODES_A_GENERATION = 100_000
 MAX_FEATURES = 8192

@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rcrc_keras.agent_file import StoredAgent, check_agent, read_agent
+from rcrc_keras.agents.rollout import Episodes, check_fingerprint, play, readout_policy
+from rcrc_keras.agents.stored import StoredAgent, check_agent, read_agent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.arena import GymnasiumArena, interface_of
-from rcrc_keras.envs.interface import Interface
+from rcrc_keras.envs.factories import Factory
 from rcrc_keras.envs.making import check_trusted, own_limit
+from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.errors import InputError
-from rcrc_keras.factories import Factory
-from rcrc_keras.intervals import interval95
 from rcrc_keras.progress import progress_bar
 from rcrc_keras.provenance import versions
-from rcrc_keras.rollout import Episodes, check_fingerprint, play, readout_policy
+from rcrc_keras.scores import interval95
 from rcrc_keras.seeds import held_out_seeds, stream
-from rcrc_keras.workers import Workers, open_workers, split
+from rcrc_keras.workers.dask_workers import Workers, open_workers, split
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from rcrc_keras.agent import Agent
+    from rcrc_keras.agents.agent import Agent
 
 MAX_EPISODES = 100_000
 BATCH_SIZE = 10
@@ -87,11 +87,11 @@ class Evaluation:
 
 
 def evaluate(
-    agent: "Agent | str | Path",
+    agent: Agent | str | Path,
     episodes: int = 100,
     seed: int = 0,
     workers: int | Workers | None = None,
-    scheduler: "str | Client | None" = None,
+    scheduler: str | Client | None = None,
     progress: bool = True,
     env: str | Factory | None = None,
     env_kwargs: dict[str, Any] | None = None,
@@ -133,7 +133,7 @@ def random_scores(
 
 
 def unmodified_settings(
-    agent: "Agent | StoredAgent", env: str | Factory | None = None, env_kwargs: dict[str, Any] | None = None
+    agent: Agent | StoredAgent, env: str | Factory | None = None, env_kwargs: dict[str, Any] | None = None
 ) -> Config:
     """The agent's settings with the environment's own time limit, whatever training used."""
     given = {key: value for key, value in (("env", env), ("env_kwargs", env_kwargs)) if value is not None}

@@ -25,6 +25,19 @@ def checked_file(path: Path, max_bytes: int = MAX_RECORD_BYTES) -> Path:
     return path
 
 
+def contents_of(folder: Path, marker: str) -> list[str]:
+    """The names in a folder that we may write to: one that is missing, empty, or holds our `marker` file."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, not a folder.")
+    # File managers leave hidden files and desktop.ini, and papermill saves its notebook before that runs.
+    paths = [p for p in folder.glob("[!.]*") if p.name != "desktop.ini" and p.suffix != ".ipynb"]
+    names = sorted(path.name for path in paths)
+    if names and marker not in names:
+        raise InputError(f"{folder} holds other files ({', '.join(names[:3])}). Choose an empty folder.")
+    return names
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` in one step, so a kill or a full disk leaves the old file."""

@@ -13,10 +13,10 @@ from IPython.core.pylabtools import print_figure
 from pydantic.fields import FieldInfo
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.experiment_record import Record, check_folder, new_record, results_in, write_record
 from rcrc_keras.files import NOTEBOOKS
-from rcrc_keras.notebook_parameters import annotated_names, checked, field_types
 from rcrc_keras.provenance import hardware, versions
+from rcrc_keras.runner.parameters import annotated_names, checked, field_types
+from rcrc_keras.runner.record import Record, check_folder, new_record, results_in, write_record
 
 _INJECTED_HEADING = "# Parameters\n"
 

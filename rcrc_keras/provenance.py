@@ -39,7 +39,7 @@ def _nvidia_gpu() -> str:
         names = subprocess.check_output(
             ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True
         )
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return ""
     return names.partition("\n")[0]
 

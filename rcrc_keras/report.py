@@ -10,8 +10,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.experiment_record import RECORD, Record, read_record
 from rcrc_keras.files import checked_file, replacing
+from rcrc_keras.runner.record import RECORD, Record, read_record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +45,7 @@ def save_table(table: pd.DataFrame, out: str | Path, name: str) -> pd.DataFrame:
     return table
 
 
-def save_figure(figure: "Figure", out: str | Path, name: str) -> None:
+def save_figure(figure: Figure, out: str | Path, name: str) -> None:
     """Write NAME.png."""
     with replacing(Path(out, f"{name}.png")) as partial:
         figure.savefig(partial, dpi=150, bbox_inches="tight")

@@ -10,11 +10,11 @@ from pydantic_core import to_jsonable_python
 
 from rcrc_keras import files
 from rcrc_keras.errors import InputError, unknown_name
-from rcrc_keras.experiment_record import Record, changes, check_folder, new_record, read_record, write_record
-from rcrc_keras.kernel import execute
-from rcrc_keras.notebook_parameters import checked, signature
 from rcrc_keras.report import report_path, write_report
-from rcrc_keras.settings_file import read_settings
+from rcrc_keras.runner.kernel import execute
+from rcrc_keras.runner.parameters import checked, signature
+from rcrc_keras.runner.record import Record, changes, check_folder, new_record, read_record, write_record
+from rcrc_keras.settings.reading import read_settings
 
 SIZES = ("tiny", "quick", "full")
 EXECUTED = "executed.ipynb"

@@ -10,8 +10,8 @@ import pandas as pd
 from hypothesis import HealthCheck, settings
 
 import rcrc_keras as rc
+from rcrc_keras.agents.rollout import fingerprint
 from rcrc_keras.envs.arena import interface_of
-from rcrc_keras.rollout import fingerprint
 
 quick = settings(
     max_examples=25,

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import rcrc_keras as rc
 from rcrc_keras import cli, sweeps
 from rcrc_keras.files import PARAMS
-from rcrc_keras.plots.sweep import curves_with_bands
-from rcrc_keras.sweep_plan import plan_sweep
 from rcrc_keras.sweeps import sweep
+from rcrc_keras.sweeps.plan import plan_sweep
+from rcrc_keras.sweeps.plot import curves_with_bands
 from rcrc_keras.training.event_log import TAGS
 
 BUDGET = {"generations": 2, "population": 4, "episodes": 1, "validate_every": 2, "validation_episodes": 2}

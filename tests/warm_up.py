@@ -5,8 +5,8 @@ import numpy as np
 import rcrc_keras as rc
 from rcrc_keras.envs.car_racing.simulator import Simulator
 from rcrc_keras.envs.car_racing.telemetry import Telemetry
-from rcrc_keras.envs.interface import CAR_INTERFACE
-from rcrc_keras.models.extractor import Extractor
+from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
+from rcrc_keras.models.extractors.random_network.extractor import Extractor
 
 simulator, active = Simulator([0]), np.arange(1)
 simulator.step(active, [[0, 1, 0]])

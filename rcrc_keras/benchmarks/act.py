@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from rcrc_keras.agents.rollout import fingerprint
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.envs.interface import CAR_INTERFACE
-from rcrc_keras.rollout import fingerprint
+from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
 from rcrc_keras.seeds import stream
-from rcrc_keras.worker_variables import ONEDNN
+from rcrc_keras.settings.threads import ONEDNN
 
 OURS, PLAIN = "agent.act", "plain traced Keras"
 FRAMES = 50
@@ -20,8 +20,8 @@ FRAMES = 50
 def run(config: Config | None = None) -> pd.DataFrame:
     """The agent looks at every frame. The peer is given its frames already resized."""
     os.environ[ONEDNN] = "0"  # before TensorFlow loads: for a lone picture, the peer's faster kernel
-    from rcrc_keras.agent import Agent
-    from rcrc_keras.models.extractor import Extractor
+    from rcrc_keras.agents.agent import Agent
+    from rcrc_keras.models.extractors.random_network.extractor import Extractor
 
     config = config or Config()
     agent = Agent(config, CAR_INTERFACE, fingerprint(config, CAR_INTERFACE))

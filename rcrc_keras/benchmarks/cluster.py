@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rcrc_keras.agent_file import StoredAgent
+from rcrc_keras.agents.rollout import score_readouts
+from rcrc_keras.agents.stored import StoredAgent
 from rcrc_keras.config import Config
-from rcrc_keras.envs.interface import CAR_INTERFACE
-from rcrc_keras.jobs import Job, pack
-from rcrc_keras.rollout import score_readouts
+from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
 from rcrc_keras.seeds import validation_seeds
 from rcrc_keras.training.loop import train
-from rcrc_keras.workers import Result, Workers, open_workers, split
+from rcrc_keras.workers.dask_workers import Result, Workers, open_workers, split
+from rcrc_keras.workers.jobs import Job, pack
 
 PRESETS = ("paper", "evolve", "imitate")
 CORES = (2, 16, 64, 256)

@@ -8,7 +8,12 @@ import tensorflow as tf
 
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.models.visual import build_cpu_visual, build_visual_model, has_fast_int16, has_native_bfloat16
+from rcrc_keras.models.extractors.random_network.visual import (
+    build_cpu_visual,
+    build_visual_model,
+    has_fast_int16,
+    has_native_bfloat16,
+)
 from rcrc_keras.seeds import stream
 
 NUMBA, PLAIN = "ours, Numba", "Conv2D, float32"

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
-from rcrc_keras.envs.goal_maze import GoalMaze
-from rcrc_keras.envs.maze_oracle import CLASSES, labelled_images
-from rcrc_keras.models.estimators import ELMClassifier
+from rcrc_keras.envs.maze.goal_maze import GoalMaze
+from rcrc_keras.envs.maze.oracle import CLASSES, labelled_images
+from rcrc_keras.models.helm.estimators import ELMClassifier
 from rcrc_keras.seeds import stream
 
 _OURS = "ELMClassifier"

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.worker_variables import WORKER_VARIABLES
+from rcrc_keras.settings.threads import WORKER_VARIABLES
 
 PER_CORE = ("simulator", "cnn", "training", "act")  # the others may use every core
 

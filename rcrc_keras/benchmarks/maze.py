@@ -3,9 +3,9 @@
 import pandas as pd
 
 from rcrc_keras.benchmarks.timing import comparison
-from rcrc_keras.experiments.helm_learning import learning_scores
-from rcrc_keras.experiments.helm_paper import EPISODES, HELM_SECONDS, IMAGES_PER_CELL
-from rcrc_keras.experiments.helm_speed import OURS, speed_scores
+from rcrc_keras.experiments.helm.learning import learning_scores
+from rcrc_keras.experiments.helm.paper import EPISODES, HELM_SECONDS, IMAGES_PER_CELL
+from rcrc_keras.experiments.helm.speed import OURS, speed_scores
 
 _LOOP, _PAPER = "learn_maze", "the paper"
 

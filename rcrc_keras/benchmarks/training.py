@@ -16,11 +16,11 @@ from joblib import cpu_count
 from rcrc_keras.benchmarks.simulator import envpool_cars
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.envs.interface import CAR_INTERFACE
-from rcrc_keras.models.extractor import Extractor
+from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
+from rcrc_keras.models.extractors.random_network.extractor import Extractor
 from rcrc_keras.seeds import stream
+from rcrc_keras.settings.threads import ONEDNN
 from rcrc_keras.training.loop import train
-from rcrc_keras.worker_variables import ONEDNN
 
 OURS, GYMNASIUM, ENVPOOL = "rcrc train", "Gymnasium, plain Keras", "envpool, batched Keras"
 ENVPOOL_ENVS = 64

@@ -9,8 +9,8 @@ import numpy as np
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.car_racing.simulator import Simulator
-from rcrc_keras.envs.interface import CAR_ACTIONS, CAR_INTERFACE, Interface, select_observation
 from rcrc_keras.envs.making import check_draws, check_travels, check_trusted, extra_for, make_env
+from rcrc_keras.envs.spaces.interface import CAR_ACTIONS, CAR_INTERFACE, Interface, select_observation
 from rcrc_keras.envs.spares import SPARES
 from rcrc_keras.errors import InputError
 
@@ -126,7 +126,7 @@ def interface_of(config: Config) -> Interface:
 def _interface(env: gym.Env, config: Config) -> Interface:
     try:
         observations = select_observation(env.observation_space, config)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise InputError(
             f"observation {config.observation!r} is no key of {env.observation_space}."
         ) from None

@@ -11,10 +11,10 @@ import cloudpickle
 import gymnasium as gym
 
 from rcrc_keras.config import Config
-from rcrc_keras.envs.doom import ContainedDoom, is_doom
+from rcrc_keras.envs.doom.contained import ContainedDoom, is_doom
+from rcrc_keras.envs.factories import PREFIX
 from rcrc_keras.errors import InputError
-from rcrc_keras.factories import PREFIX
-from rcrc_keras.presets import DOOM_IDS
+from rcrc_keras.settings.presets import DOOM_IDS
 
 
 class Extra(NamedTuple):

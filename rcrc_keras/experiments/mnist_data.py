@@ -30,7 +30,7 @@ class Split(NamedTuple):
     x_test: np.ndarray
     y_test: np.ndarray
 
-    def first(self, rows: int) -> "Split":
+    def first(self, rows: int) -> Split:
         """The same test set, with at most `rows` training images."""
         if rows < 1:
             raise InputError(f"rows must be at least 1, got {rows}.")

@@ -22,7 +22,7 @@ def resumable_table(
     path, keys = Path(out, f"{name}.csv"), list(jobs[0])
     try:
         saved = dict(list(pd.read_csv(path).groupby(keys))) if path.exists() else {}
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise InputError(f"{path} is damaged. Delete it and run the experiment again.") from None
     wanted = {tuple(job.values()): job for job in jobs}
 

@@ -22,7 +22,7 @@ class KerasArchive:
     members: dict[str, bytes]
 
     @classmethod
-    def read(cls, path: Path, max_bytes: int) -> "KerasArchive":
+    def read(cls, path: Path, max_bytes: int) -> KerasArchive:
         with ZipFile(path) as archive:
             entries = archive.infolist()
             if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in entries):

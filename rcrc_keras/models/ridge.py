@@ -22,12 +22,12 @@ class NormalEquations:
     count: float
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray) -> "NormalEquations":
+    def of(cls, x: np.ndarray, y: np.ndarray) -> NormalEquations:
         x = np.asarray(x, np.float64)
         return cls(x.T @ x, x.T @ y, len(x))
 
     @classmethod
-    def gather(cls, chunks: Iterable[tuple[np.ndarray, np.ndarray]]) -> "NormalEquations":
+    def gather(cls, chunks: Iterable[tuple[np.ndarray, np.ndarray]]) -> NormalEquations:
         """Sum over (X, Y) matrices in place. Each product is taken in the precision of its X."""
         count = 0
         for x, y in chunks:
@@ -46,7 +46,7 @@ class NormalEquations:
             gram[row + 1 :, row] = gram[row, row + 1 :]
         return cls(gram, cross, count)
 
-    def __add__(self, other: "NormalEquations") -> "NormalEquations":
+    def __add__(self, other: NormalEquations) -> NormalEquations:
         return NormalEquations(self.gram + other.gram, self.cross + other.cross, self.count + other.count)
 
     def solve(self, penalty: float | np.ndarray) -> np.ndarray:

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rcrc_keras.agent_file import RUN_AGENT, StoredAgent
+from rcrc_keras.agents.rollout import Episodes, check_fingerprint, fingerprint, score_readouts
+from rcrc_keras.agents.stored import RUN_AGENT, StoredAgent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.arena import interface_of
-from rcrc_keras.envs.interface import Interface
+from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.errors import InputError, first_line
 from rcrc_keras.files import replacing
 from rcrc_keras.progress import progress_bar
-from rcrc_keras.rollout import Episodes, check_fingerprint, fingerprint, score_readouts
-from rcrc_keras.runs import CHECKPOINT, Checkpoint, Run
 from rcrc_keras.seeds import validation_seeds
+from rcrc_keras.training.cma.learner import Evolution
 from rcrc_keras.training.curriculum import episode_seeds, hardest_seeds
 from rcrc_keras.training.event_log import EventLog
-from rcrc_keras.training.evolution import Evolution
-from rcrc_keras.training.imitation import Imitation
-from rcrc_keras.training.policy_gradient import PolicyGradient
-from rcrc_keras.training.search import Search, under, within
-from rcrc_keras.workers import Workers, check_worker_count, open_workers, split
+from rcrc_keras.training.gradient.learner import PolicyGradient
+from rcrc_keras.training.imitation.learner import Imitation
+from rcrc_keras.training.learner import Search, under, within
+from rcrc_keras.training.runs import CHECKPOINT, Checkpoint, Run
+from rcrc_keras.workers.dask_workers import Workers, check_worker_count, open_workers, split
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -34,7 +34,7 @@ def train(
     config: Config,
     out: str | Path,
     workers: int | Workers | None = None,
-    scheduler: "str | Client | None" = None,
+    scheduler: str | Client | None = None,
     progress: bool = True,
     tensorboard: bool = False,
 ) -> Run:

@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from rcrc_keras.agents.rollout import Episodes
 from rcrc_keras.config import Config
 from rcrc_keras.models.ridge import NormalEquations
-from rcrc_keras.rollout import Episodes
-from rcrc_keras.training.experience import Experience
-from rcrc_keras.training.search import State
+from rcrc_keras.training.gradient.experience import Experience
+from rcrc_keras.training.learner import State
 
 CHUNK_ROWS = 4096
 Sums = TypeVar("Sums", NormalEquations, Experience)

@@ -1,0 +1,1 @@
+"""A trained agent, its file, and the loop that plays episodes."""

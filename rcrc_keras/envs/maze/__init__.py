@@ -1,0 +1,1 @@
+"""The H-ELM paper's goal maze."""

@@ -1,0 +1,39 @@
+"""A batch of walks through one goal maze, whose frames may drop out."""
+
+import numpy as np
+
+from rcrc_keras.envs.arena import Step
+from rcrc_keras.envs.maze.goal_maze import GoalMaze
+from rcrc_keras.envs.spaces.interface import Interface
+from rcrc_keras.errors import InputError
+
+
+class FlickeringMaze:
+    """An Arena with a walk from each (row, column) of `starts`. It observes flat images.
+
+    With probability `dropout` a frame shows the bare maze, with no agent, so it says nothing of the cell.
+    """
+
+    def __init__(self, maze: GoalMaze, starts: np.ndarray, dropout: float, rng: np.random.Generator) -> None:
+        if not 0 <= dropout < 1:
+            raise InputError(f"dropout must be at least 0 and below 1, got {dropout}.")
+        self.interface = Interface.of(maze.observation_space, maze.action_space)
+        self._maze, self._cells, self._dropout, self._rng = maze, np.array(starts), dropout, rng
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def observe(self, active: np.ndarray) -> np.ndarray:
+        images = self._maze.images(self._cells[active], self._rng)
+        images[self._rng.random(len(active)) < self._dropout] = self._maze.background
+        return images.reshape(len(active), -1)
+
+    def step(self, active: np.ndarray, actions: np.ndarray) -> Step:
+        moves = [
+            self._maze.move(tuple(c), a) for c, a in zip(self._cells[active].tolist(), actions, strict=True)
+        ]
+        self._cells[active], rewards = map(np.array, zip(*moves, strict=True))
+        return Step(rewards, rewards > 0, rewards > 0)
+
+    def close(self) -> None:
+        pass

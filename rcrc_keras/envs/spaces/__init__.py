@@ -1,0 +1,1 @@
+"""How observations become arrays, and logits become actions."""

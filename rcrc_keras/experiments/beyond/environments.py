@@ -1,0 +1,109 @@
+"""One recipe on several environments, each beside a random policy."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+
+from rcrc_keras.config import Config
+from rcrc_keras.envs.factories import register_factory
+from rcrc_keras.envs.making import MissingExtraError, import_extra
+from rcrc_keras.evaluation import random_scores
+from rcrc_keras.experiments.rcrc.claims import paired_gain
+from rcrc_keras.experiments.rcrc.driving import run_folder, tested
+from rcrc_keras.experiments.rcrc.paper import PAPER
+from rcrc_keras.files import replacing
+from rcrc_keras.report import Claim, verdict
+from rcrc_keras.training.loop import train
+from rcrc_keras.training.runs import Run
+from rcrc_keras.workers.dask_workers import Workers
+
+RANDOM_RECORD = "random.json"
+POSITIONS = [0, 2]  # of the cart and the pole; each is followed by its velocity
+# Means and standard deviations of the tics survived in 100 episodes, as their authors report them.
+PUBLISHED_TAKE_COVER = {
+    "AttentionAgent": (1125, 589),
+    "World Models": (1092, 556),
+    "World Models' random policy": (210, 108),
+}
+
+
+class Outcome(NamedTuple):
+    run: Run
+    scores: np.ndarray
+    random: np.ndarray
+
+
+@register_factory
+def cartpole_without_velocities(render_mode: str | None = None) -> gym.Env:
+    env = gym.make("CartPole-v1", render_mode=render_mode)
+    high = env.observation_space.high[POSITIONS]  # type: ignore[attr-defined]
+    return gym.wrappers.TransformObservation(env, lambda state: state[POSITIONS], gym.spaces.Box(-high, high))
+
+
+def playable(configs: Mapping[str, Config]) -> tuple[dict[str, Config], dict[str, str]]:
+    """The tasks whose extras are installed, and for each of the others what to install."""
+    left_out = {}
+    for name, config in configs.items():
+        try:
+            import_extra(config.env)
+        except MissingExtraError as error:
+            left_out[name] = str(error)
+    return {name: config for name, config in configs.items() if name not in left_out}, left_out
+
+
+def train_and_test(name: str, config: Config, out: str | Path, episodes: int, workers: Workers) -> Outcome:
+    """Everything is kept in the task's run folder, so a second call only reads it."""
+    run = train(config, run_folder(out, name), workers)
+    scores, path = tested(run, episodes, workers)["scores"], run.folder / RANDOM_RECORD
+    if not path.exists() or len(json.loads(path.read_bytes())) != episodes:
+        with replacing(path) as partial:
+            partial.write_text(json.dumps(random_scores(config, episodes, workers=workers).tolist()) + "\n")
+    return Outcome(run, np.array(scores), np.array(json.loads(path.read_bytes())))
+
+
+def score_table(outcomes: Mapping[str, Outcome], left_out: Mapping[str, str]) -> pd.DataFrame:
+    """A row for each task. Tasks with the same `fixed_weights` share every one of them."""
+    networks: dict[tuple[float, ...], int] = {}
+    rows: list[dict[str, Any]] = []
+    for name, (run, scores, random) in outcomes.items():
+        config, last = run.config, run.history.iloc[-1]
+        rows.append(
+            {
+                "task": name,
+                "env": config.env,
+                "model": config.model,
+                "seed": config.seed,
+                "fixed_weights": networks.setdefault(run.agent.fingerprint, len(networks) + 1),
+                "generations": int(last.generation),
+                "frames": int(last.frames),
+                "test_episodes": len(scores),
+                "mean": scores.mean(),
+                "std": pd.Series(scores).std(),
+                "random_mean": random.mean(),
+                "random_std": pd.Series(random).std(),
+            }
+        )
+    return pd.DataFrame(rows + [{"task": name, "left_out": reason} for name, reason in left_out.items()])
+
+
+def task_claims(outcomes: Mapping[str, Outcome]) -> list[Claim]:
+    """The paper tries only CarRacing, so each other task with a reservoir tests that its model is general."""
+    claims = []
+    for name, (run, scores, random) in outcomes.items():
+        if run.config.has_reservoir and not run.config.is_car_racing:
+            gain, holds = paired_gain(scores, random)
+            claim = f"The fixed layer serves other tasks: {name} (rule: better than random, at the 95% level)"
+            ours = f"{gain}, by {run.config.recipe} in {run.history.frames.iloc[-1]:,} frames"
+            claims.append(Claim(PAPER, claim, "stated, not tried", ours, verdict(holds)))
+    return claims
+
+
+def published_table() -> pd.DataFrame:
+    source = "quoted; DoomTakeCover-v0, at skill 5"
+    rows = [(name, *figures, source) for name, figures in PUBLISHED_TAKE_COVER.items()]
+    return pd.DataFrame(rows, columns=["method", "mean", "std", "source"])

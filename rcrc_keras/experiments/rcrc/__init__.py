@@ -1,0 +1,1 @@
+"""The RCRC paper's experiments, and our CarRacing results."""

@@ -1,0 +1,196 @@
+"""The RCRC paper's claims about CarRacing, each judged by a stated rule."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rcrc_keras.config import Config
+from rcrc_keras.experiments.rcrc.driving import Test
+from rcrc_keras.experiments.rcrc.paper import (
+    MODEL_NAMES,
+    PAPER,
+    QUOTED,
+    SOLVED,
+    last_tenth,
+    volatility,
+    where_trained,
+)
+from rcrc_keras.report import Claim, verdict
+from rcrc_keras.scores import interval95
+from rcrc_keras.training.runs import Run
+
+GENERATIONS, TEST_EPISODES = 400, 100
+# The settings that the paper states. A run that changes one is another experiment.
+_STATED = {"env", "env_kwargs", "observation", "max_steps", "frame_skip", "image_size"}
+_STATED |= {"strides", "features", "reservoir", "extractors", "sparsity", "spectral_radius"}
+_STATED |= {"search", "population", "episodes", "patience", "components", "replay", "weight_decay"}
+_FILTER_SIZES = [31, 14, 6]  # of the kernels or of their maps: the paper can be read either way
+HALFWAY = slice(190, 210)  # the generations around the 200th
+_V_MODEL = "World model (V model)"
+_CALMEST_LAST = ("dense", "visual", "rcrc")
+
+_Finding = tuple[str, bool | np.ndarray]  # our figure, and whether the claim holds
+
+
+class _Rule(NamedTuple):
+    claim: str
+    theirs: str
+    needs: tuple[str, ...]  # the runs, which go to `judge` in this order, or their tests do
+    judge: Callable[..., _Finding]
+
+
+def driving_claims(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> list[Claim]:
+    """`runs` and `tests` are keyed by model, and "taught". Runs off the paper's protocol test nothing."""
+
+    def judged(rule: _Rule, evidence: Mapping[str, object]) -> Claim:
+        if missing := [name for name in rule.needs if name not in runs]:
+            return Claim(PAPER, rule.claim, rule.theirs, f"not run: {', '.join(missing)}", "not tested")
+        ours, holds = rule.judge(*(evidence[name] for name in rule.needs))
+        is_fair = all(follows_protocol(runs[name], tests[name]) for name in MODEL_NAMES.keys() & rule.needs)
+        return Claim(PAPER, rule.claim, rule.theirs, ours, verdict(bool(holds)) if is_fair else "not tested")
+
+    untested = [
+        ("Figure 4: the world model learns faster than RCRC", "stable after 250 generations, not 400"),
+        ("Fixed features make training far cheaper than a world model's", "no figures given"),
+        ("No past play has to be stored", "by design"),
+        ("Candidates can play in parallel", "by design"),
+        ("More workers would make training more efficient and stable", "a conjecture"),
+        ("Several extractors would score more (future_work has a small trial)", "a conjecture"),
+        ("The reservoir could predict features (future_work has a small trial)", "a conjecture"),
+    ]
+    return [
+        *(judged(rule, tests) for rule in _table_1()),
+        *(judged(rule, runs) for rule in _figure_4()),
+        *(Claim(PAPER, claim, theirs, "", "not tested") for claim, theirs in untested),
+    ]
+
+
+def follows_protocol(run: Run, test: Test) -> bool:
+    config = run.config
+    is_long = config.generations >= GENERATIONS and test["episodes"] >= TEST_EPISODES
+    has_sizes = _FILTER_SIZES in (list(config.kernels), config.map_sizes()[1:])
+    is_as_stated = config.model_dump(include=_STATED) == Config().model_dump(include=_STATED)
+    return is_long and has_sizes and is_as_stated
+
+
+def _table_1() -> list[_Rule]:
+    quoted = {name: "{} ± {}".format(*figures) for name, figures in QUOTED.items()}
+    gain_rule = "(rule: the gain's 95% interval over the test tracks is above 0; one run each)"
+    rivals = ("World model", "GA")
+    return [
+        _Rule(
+            f"Table 1: the full model solves CarRacing (rule: a mean of {SOLVED})",
+            quoted[MODEL_NAMES["rcrc"]],
+            ("rcrc",),
+            lambda test: (_score(test), test["mean"] >= SOLVED),
+        ),
+        _Rule(
+            "Table 1: it is comparable to the world model and GA (rule: our 95% interval reaches the lower)",
+            f"against {' and '.join(quoted[name] for name in rivals)}",
+            ("rcrc",),
+            partial(_interval_reaches, min(QUOTED[name][0] for name in rivals)),
+        ),
+        _Rule(
+            f"The fixed features are enough (rule: the evolved or the taught readout scores {SOLVED})",
+            "concluded from Table 1",
+            ("rcrc", "taught"),
+            _either_solves,
+        ),
+        _Rule(
+            "Table 1: the visual model's score (rule: our 95% interval reaches it)",
+            quoted[MODEL_NAMES["visual"]],
+            ("visual",),
+            partial(_interval_reaches, QUOTED[MODEL_NAMES["visual"]][0]),
+        ),
+        _Rule(
+            "Table 1: the visual model beats the V model (rule: our 95% interval is above its quoted mean)",
+            f"against {quoted[_V_MODEL]}",
+            ("visual",),
+            lambda test: (_score(test), interval95(test["scores"])[0] > QUOTED[_V_MODEL][0]),
+        ),
+        _Rule(f"The reservoir improves driving {gain_rule}", "901 against 864", ("rcrc", "visual"), _gain),
+        _Rule(
+            f"Convolutions improve on one dense layer {gain_rule}",
+            "no test score given",
+            ("visual", "dense"),
+            _gain,
+        ),
+    ]
+
+
+def _score(test: Test) -> str:
+    return f"{test['mean']:.0f} ± {test['std'] or 0:.0f} (episodes: {test['episodes']})"
+
+
+def _interval_reaches(level: float, test: Test) -> _Finding:
+    return _score(test), interval95(test["scores"])[1] >= level
+
+
+def _either_solves(evolved: Test, taught: Test) -> _Finding:
+    ours = f"with a teacher {_score(taught)}; by CMA-ES {_score(evolved)}"
+    return ours, max(taught["mean"], evolved["mean"]) >= SOLVED
+
+
+def _gain(better: Test, worse: Test) -> _Finding:
+    return paired_gain(better["scores"], worse["scores"])
+
+
+def paired_gain(better: ArrayLike, worse: ArrayLike) -> tuple[str, bool]:
+    """The mean gain on the same episodes, in words, and whether its 95% interval is above zero."""
+    gains = np.subtract(better, worse)
+    low, high = interval95(gains)
+    interval = f"95% interval {low:+.0f} to {high:+.0f}" if len(gains) > 1 else "one episode"
+    return f"{gains.mean():+.0f} ({interval})", bool(low > 0)
+
+
+def _figure_4() -> list[_Rule]:
+    peaks = [
+        _Rule(
+            f"Figure 4: the {model} model's best candidate passes {level} (rule: in any of our generations)",
+            f"above {level}",
+            (model,),
+            partial(_peaks_above, level),
+        )
+        for model, level in (("dense", 880), ("visual", 890))
+    ]
+    return [
+        _Rule(
+            "Figure 4: the full model's best candidate at generation 200 (rule: 880, over 20 generations)",
+            f"around {SOLVED}",
+            ("rcrc",),
+            lambda run: _reaches(880, run.history.best[HALFWAY].mean(), run),
+        ),
+        _Rule(
+            f"Figure 4: it becomes stable and high (rule: {SOLVED}, over our last tenth)",
+            "after 400 generations",
+            ("rcrc",),
+            lambda run: _reaches(SOLVED, last_tenth(run.history).best.mean(), run),
+        ),
+        *peaks,
+        _Rule(
+            "Figure 4: volatility falls from dense to visual to the full model (rule: in that order)",
+            "no figures given",
+            _CALMEST_LAST,
+            _ever_calmer,
+        ),
+    ]
+
+
+def _reaches(level: float, score: float, run: Run) -> _Finding:
+    return "not reached" if np.isnan(score) else f"{score:.0f} {where_trained(run)}", score >= level
+
+
+def _peaks_above(level: float, run: Run) -> _Finding:
+    peak, late = run.history.best.max(), last_tenth(run.history).best.mean()
+    return f"{peak:.0f} {where_trained(run)}; {late:.0f} on average over the last tenth", peak > level
+
+
+def _ever_calmer(*runs: Run) -> _Finding:
+    scatter = [volatility(run.history) for run in runs]
+    # A run that never learns is calm too, so each figure stands beside its level.
+    levels = [last_tenth(run.history).best.mean() for run in runs]
+    ours = ", ".join(map("{} {:.1f} at a score of {:.0f}".format, _CALMEST_LAST, scatter, levels))
+    return f"{ours}, {where_trained(*runs)}", bool(np.all(np.diff(scatter) < 0))

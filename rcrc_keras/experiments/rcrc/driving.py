@@ -1,0 +1,84 @@
+"""Test scores of trained runs, and the tables that report them."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rcrc_keras.evaluation import evaluate
+from rcrc_keras.files import checked_file, replacing
+from rcrc_keras.training.runs import Run
+from rcrc_keras.workers.dask_workers import Workers
+
+TEST_RECORD = "test.json"
+WORST_LAPS = 4
+# Means and standard deviations over 100 episodes, as their authors report them.
+PUBLISHED = {"AttentionAgent": (914, 15), "World Models": (906, 21), "RCRC": (901, 20)}
+
+Test = dict[str, Any]
+
+
+def run_folder(out: str | Path, name: str) -> Path:
+    """A folder directly inside `out`, whatever characters the name has."""
+    return Path(out, re.sub(r"\W+", "-", name.lower()))
+
+
+def tested(run: Run, episodes: int, workers: int | Workers | None = None) -> Test:
+    """The Gymnasium evaluation of the run's agent. It is kept in the run folder, since it takes minutes."""
+    path, chosen = run.folder / TEST_RECORD, run.manifest["chosen"]
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # a damaged record is made again
+        test = json.loads(checked_file(path).read_bytes())
+        if test["chosen"] == chosen and test["episodes"] == episodes:
+            return test
+    result = evaluate(run.folder, episodes, workers=workers)
+    worst = [
+        {
+            "seed": int(result.seeds[i]),
+            "score": result.scores[i],
+            "path": result.paths[i].astype(float).round(1).tolist(),
+        }
+        for i in np.argsort(result.scores)[:WORST_LAPS]
+    ]
+    test = result.to_dict() | {"chosen": chosen, "worst": worst}
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(test) + "\n")
+    return test
+
+
+def _recipe_label(run: Run) -> str:
+    return run.config.recipe + " (with a teacher)" * run.manifest["uses_teacher"]
+
+
+def score_table(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> pd.DataFrame:
+    """A row for each run. Frames and minutes are those of the whole run, whichever generation was chosen."""
+    rows = []
+    for name, run in runs.items():
+        test, last = tests[name], run.history.iloc[-1]
+        low, high = test["ci95"] or (np.nan, np.nan)
+        rows.append(
+            {
+                "run": name,
+                "recipe": _recipe_label(run),
+                "model": run.config.model,
+                "seed": run.config.seed,
+                "frames": int(last.frames),
+                "minutes": last.seconds / 60,
+                "validation": test["chosen"]["validation"],
+                "test_episodes": test["episodes"],
+                **{key: test[key] for key in ("mean", "std", "median")},
+                "ci95_low": low,
+                "ci95_high": high,
+                "worst": min(test["scores"]),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def published_table() -> pd.DataFrame:
+    rows = [(name, *figures, "quoted; CarRacing-v0") for name, figures in PUBLISHED.items()]
+    return pd.DataFrame(rows, columns=["method", "mean", "std", "source"])

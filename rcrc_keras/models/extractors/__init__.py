@@ -1,0 +1,1 @@
+"""The fixed part of an agent."""

@@ -1,0 +1,1 @@
+"""The ELM and H-ELM estimators."""

@@ -1,0 +1,226 @@
+"""The ELM, the H-ELM and the encoders as scikit-learn estimators.
+
+Input is rows × features, or images, which are flattened. It is read in chunks, so it may be a memory map.
+
+Settings:
+    hidden: the width of each FISTA autoencoder, in order.
+    l1, iterations: the autoencoders' lasso penalty and FISTA steps.
+    published: use the authors' autoencoder, which does not centre its input and so needs more iterations.
+    nodes: the size of the hidden layer in front of the ridge solve.
+    activation: "tanh", "rbf" (normalised radial-basis nodes on k-means centres, at most one a row), or
+        "orthogonal" (the published H-ELM's nearly linear tanh layer, which needs a tiny `penalty`).
+    gain: how sharply the hidden nodes respond.
+    penalty: the ridge penalty on the output weights.
+    scaling: "range" (each column by its range), "images" (each row to mean 0 and variance 1) or "none".
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+
+from rcrc_keras.errors import InputError
+from rcrc_keras.models.helm.elm import hidden_layer, output_layer
+from rcrc_keras.models.helm.encoder import fit_encoder
+from rcrc_keras.models.helm.estimator_base import NetworkEstimator, input_errors
+from rcrc_keras.models.helm.prototypes import fit_prototypes
+from rcrc_keras.models.helm.rows import scale_input
+from rcrc_keras.models.helm.settings import MAX_TARGETS, check_widths
+
+# The settings of the H-ELM's authors. They suit images, and several times more rows than nodes.
+PUBLISHED_ENCODER: dict[str, Any] = {"scaling": "images", "published": True, "l1": 1e-3, "iterations": 50}
+PUBLISHED_HEAD: dict[str, Any] = {"activation": "orthogonal", "gain": 0.8, "penalty": 2**-30}
+
+
+class _ELM(NetworkEstimator):
+    def __init__(
+        self,
+        nodes: int = 1000,
+        *,
+        activation: str = "tanh",
+        gain: float = 1.0,
+        penalty: float = 1.0,
+        scaling: str = "range",
+        seed: int = 0,
+    ) -> None:
+        self.nodes = nodes
+        self.activation = activation
+        self.gain = gain
+        self.penalty = penalty
+        self.scaling = scaling
+        self.seed = seed
+
+
+class _HELM(NetworkEstimator):
+    def __init__(
+        self,
+        hidden: Sequence[int] = (400, 100),
+        nodes: int = 1000,
+        *,
+        activation: str = "tanh",
+        gain: float = 1.0,
+        penalty: float = 1.0,
+        l1: float = 1e-3,
+        iterations: int = 10,
+        published: bool = False,
+        scaling: str = "range",
+        seed: int = 0,
+    ) -> None:
+        self.hidden = hidden
+        self.nodes = nodes
+        self.activation = activation
+        self.gain = gain
+        self.penalty = penalty
+        self.l1 = l1
+        self.iterations = iterations
+        self.published = published
+        self.scaling = scaling
+        self.seed = seed
+
+
+class _Supervised(NetworkEstimator):
+    def _fit(self, x: np.ndarray, targets: np.ndarray) -> Self:
+        settings = self._settings()
+        check_widths(x.shape[1], *settings.hidden, settings.nodes, targets.shape[1])
+        rows, network = scale_input(x, settings.scaling)
+        encoder, rows = fit_encoder(rows, settings)
+        hidden = hidden_layer(rows, settings.activation, settings.nodes, settings.gain, settings.seed)
+        return self._adopt(network([*encoder, hidden, output_layer(rows, hidden, targets, settings.penalty)]))
+
+
+class _Classifier(ClassifierMixin, _Supervised):
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = self._validated(X, y)
+        with input_errors():
+            check_classification_targets(y)
+        classes, indices = np.unique(y, return_inverse=True)
+        if len(y) * len(classes) > MAX_TARGETS:
+            raise InputError(
+                f"y has {len(classes):,} classes in {len(y):,} rows, and their product may be at most "
+                f"{MAX_TARGETS:,}. For a quantity, use a regressor."
+            )
+        self._fit(X, np.where(indices[:, None] == np.arange(len(classes)), np.int8(1), np.int8(-1)))
+        self.classes_ = classes
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score near 1 or −1 for each class. With two classes, only the second one's."""
+        scores = self._outputs(X)
+        return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._outputs(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class _Regressor(RegressorMixin, _Supervised):
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = self._validated(X, y, multi_output=True, y_numeric=True)
+        with input_errors():
+            targets = y.astype(np.float64).reshape(len(y), -1)
+        self._fit(X, targets)
+        self.flat_output_ = y.ndim == 1
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        outputs = self._outputs(X)
+        return outputs[:, 0] if self.flat_output_ else outputs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEstimator):
+    def transform(self, X: Any) -> np.ndarray:
+        return self._outputs(X)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.network_.layers[-1].bias)
+
+
+class ELMClassifier(_Classifier, _ELM):
+    """argmax of h(x)·β, where h is an untrained hidden layer and β is ridge-fitted to targets of ±1."""
+
+
+class ELMRegressor(_Regressor, _ELM):
+    """h(x)·β, where h is an untrained hidden layer and β is ridge-fitted to one or more targets."""
+
+
+class HELMClassifier(_Classifier, _HELM):
+    """An ELMClassifier on the features of a HELMEncoder."""
+
+    @classmethod
+    def stacked(cls, encoder: HELMEncoder, head: ELMClassifier) -> Self:
+        """Join a fitted encoder and a classifier fitted to its features, without fitting either again."""
+        stack = cls(**head.get_params() | encoder.get_params())
+        stack.classes_ = head.classes_
+        return stack._adopt(encoder.network_.then(*head.network_.layers))
+
+
+class HELMRegressor(_Regressor, _HELM):
+    """An ELMRegressor on the features of a HELMEncoder."""
+
+
+class HELMEncoder(_Encoder):
+    """Stacked FISTA autoencoders: `hidden[-1]` features, within about 0..1, that are affine in the input."""
+
+    def __init__(
+        self,
+        hidden: Sequence[int] = (400, 100),
+        *,
+        l1: float = 1e-3,
+        iterations: int = 10,
+        published: bool = False,
+        scaling: str = "range",
+        seed: int = 0,
+    ) -> None:
+        self.hidden = hidden
+        self.l1 = l1
+        self.iterations = iterations
+        self.published = published
+        self.scaling = scaling
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        settings, X = self._settings(), self._validated(X)
+        check_widths(X.shape[1], *settings.hidden)
+        rows, network = scale_input(X, settings.scaling)
+        layers, _ = fit_encoder(rows, settings)
+        return self._adopt(network(layers))
+
+
+class PrototypeEncoder(_Encoder):
+    """Ours: `features` numbers in 0..1 that say which of `prototypes` k-means centres a row is near.
+
+    The centres are found in the first `components` principal components, without labels. It suits data
+    with fewer distinct states than prototypes, and discards whatever varies within a state.
+    """
+
+    def __init__(
+        self,
+        features: int = 3,
+        *,
+        prototypes: int = 64,
+        components: int = 36,
+        scaling: str = "range",
+        seed: int = 0,
+    ) -> None:
+        self.features = features
+        self.prototypes = prototypes
+        self.components = components
+        self.scaling = scaling
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        settings = self._settings()
+        rows, network = scale_input(self._validated(X), settings.scaling)
+        layers = fit_prototypes(
+            rows, settings.features, settings.prototypes, settings.components, settings.seed
+        )
+        return self._adopt(network(layers))

@@ -1,1 +1,0 @@
-"""One function for each figure, returning a matplotlib Figure."""

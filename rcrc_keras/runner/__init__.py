@@ -1,0 +1,1 @@
+"""Running a notebook as an experiment."""

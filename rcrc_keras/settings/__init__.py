@@ -1,0 +1,1 @@
+"""The groups of settings, their presets, and reading them from files."""

@@ -1,0 +1,156 @@
+"""From a sweep's file to the settings of each of its runs."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from rcrc_keras.config import Config
+from rcrc_keras.errors import InputError, unknown_name
+from rcrc_keras.settings.reading import read_settings
+
+MAX_RUNS = 1000
+MAX_GENERATIONS = 200_000  # of all runs together: the rows of the table
+_SECTIONS = ("seeds", "grid", "variants")
+_READABLE_LENGTH = 60
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Combination:
+    """One variant at one point of the grid."""
+
+    name: str
+    columns: Settings  # the variant's name, and the value here of each setting that the sweep varies
+    configs: list[Config]  # one for each seed
+    digest: str
+
+    def folders(self, out: Path) -> list[Path]:
+        """A run folder for each seed. Only the digest counts, so a renamed combination finds its runs."""
+        readable = re.sub(r"[^a-z0-9_.=]+", "-", self.name.lower())[:_READABLE_LENGTH].strip(".-")
+        folder = min(out.glob(f"*-{self.digest}"), default=out / f"{readable or 'variant'}-{self.digest}")
+        return [folder / f"seed-{config.seed}" for config in self.configs]
+
+
+def plan_sweep(source: str | Path | Mapping[str, Any], changes: Mapping[str, Any]) -> list[Combination]:
+    """Every variant at every point of the grid, with valid settings for every seed."""
+    if not isinstance(source, str | Path | Mapping):
+        raise InputError(f"A sweep is a YAML file or a dict, got a {type(source).__name__}.")
+    given = _lowered(source if isinstance(source, Mapping) else read_settings(source), "A sweep")
+    common = given | _lowered(changes, "A sweep")
+    seeds, grid, variants = (common.pop(section, None) for section in _SECTIONS)
+    _check_names(common, _SECTIONS)
+    seeds, grid, variants = _values(seeds, "seeds"), _read_grid(grid), _read_variants(variants)
+    changed = [key for settings in variants.values() for key in settings]
+    for key in grid:
+        if key in common or key in changed:
+            raise InputError(f"{key} is in the grid, so it cannot also be set outside it.")
+    runs = len(seeds) * len(variants) * math.prod(map(len, grid.values()))
+    if runs > MAX_RUNS:
+        raise InputError(f"This sweep has {runs:,} runs, and the limit is {MAX_RUNS:,}.")
+
+    varied, combinations = list(dict.fromkeys([*grid, *changed])), []
+    for (variant, settings), *values in product(variants.items(), *grid.values()):
+        point = dict(zip(grid, values, strict=True))
+        with blaming(_name(variant, point)):
+            configs = [Config(**common | settings | point, seed=seed) for seed in seeds]
+        tidy = configs[0].model_dump(mode="json")
+        name = _name(variant, {key: tidy[key] for key in grid})
+        columns = ({"variant": variant} if variant else {}) | {key: _cell(tidy[key]) for key in varied}
+        # A common `generations` stays out of the digest, so that raising it continues the runs.
+        digest = _digest(configs[0], with_generations="generations" in settings | point)
+        combinations.append(Combination(name, columns, configs, digest))
+    _check_whole(combinations)
+    return combinations
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Say which part of the sweep an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {name!r}: {error}") from None
+
+
+def _read_grid(grid: Any) -> dict[str, list]:
+    grid = _lowered(grid, "grid")
+    _check_names(grid)
+    return {key: _values(values, f"{key} in the grid") for key, values in grid.items()}
+
+
+def _read_variants(variants: Any) -> dict[str, Settings]:
+    """With none given, there is one with no name and no changes."""
+    found = {}
+    for name, settings in _mapping(variants, "variants").items():
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"A variant's name must be text, got {name!r}. Put it in quotes.")
+        with blaming(name):
+            found[name] = _lowered(settings, "A variant")
+            _check_names(found[name])
+    return found or {"": {}}
+
+
+def _mapping(value: Any, what: str) -> Mapping:
+    if not isinstance(value, Mapping | None):
+        raise InputError(f"{what} must hold lines of the form 'key: value', got {str(value)[:80]!r}.")
+    return value or {}
+
+
+def _lowered(value: Any, what: str) -> Settings:
+    return {str(key).lower(): item for key, item in _mapping(value, what).items()}
+
+
+def _values(values: Any, what: str) -> list:
+    values = values.tolist() if hasattr(values, "tolist") else values  # such as np.logspace's
+    if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+        raise InputError(f"{what} must be a list in square brackets, and not empty; got {values!r:.80}.")
+    if values[MAX_RUNS:]:
+        raise InputError(f"{what} has over {MAX_RUNS:,} values, which is the limit on a sweep's runs.")
+    return list(values)
+
+
+def _check_names(settings: Settings, sections: Sequence[str] = ()) -> None:
+    for key in settings:
+        if key == "seed":
+            raise InputError("A sweep takes its seeds from one list at the top, such as 'seeds: [0, 1, 2]'.")
+        if key not in Config.model_fields:
+            raise unknown_name("setting", key, [*Config.model_fields.keys() - {"seed"}, *sections])
+
+
+def _check_whole(combinations: list[Combination]) -> None:
+    seeds = [config.seed for config in combinations[0].configs]
+    if len(set(seeds)) < len(seeds):
+        raise InputError(f"seeds lists {max(seeds, key=seeds.count)} twice, which would count one run twice.")
+    seen: dict[str, Combination] = {}
+    for combination in combinations:
+        if (first := seen.setdefault(_digest(combination.configs[0]), combination)) is not combination:
+            raise InputError(f"{first.name!r} and {combination.name!r} have the same settings. Keep one.")
+    generations = sum(config.generations for combination in combinations for config in combination.configs)
+    if generations > MAX_GENERATIONS:
+        raise InputError(
+            f"This sweep has {generations:,} generations in all, and the limit is {MAX_GENERATIONS:,}."
+        )
+
+
+def _name(variant: str, point: Settings) -> str:
+    parts = [variant, *(f"{key}={_cell(value)}" for key, value in point.items())]
+    return ", ".join(filter(None, parts)) or "base"
+
+
+def _cell(value: Any) -> Any:
+    return json.dumps(value, default=str) if isinstance(value, list | dict) else value
+
+
+def _digest(config: Config, with_generations: bool = True) -> str:
+    """Defaults are left out, so that a release with more settings gives the same digest."""
+    settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"seed", "generations"})
+    if with_generations:
+        settings["generations"] = config.generations
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]

@@ -1,0 +1,1 @@
+"""The H-ELM paper's Q-learning in the maze."""

@@ -1,0 +1,214 @@
+"""The verdicts and tables of the paper's CarRacing experiment, on made-up runs."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from rcrc_kit import tiny
+from scipy import stats
+
+import rcrc_keras as rc
+from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
+from rcrc_keras.errors import InputError
+from rcrc_keras.evaluation import Evaluation
+from rcrc_keras.experiments.beyond.environments import Outcome, task_claims
+from rcrc_keras.experiments.rcrc import paper as rcrc_paper
+from rcrc_keras.experiments.rcrc.claims import driving_claims, paired_gain
+from rcrc_keras.experiments.rcrc.shortfall import falls_short, shortfall_table, sigma_on_random_scores
+from rcrc_keras.models.extractors.random_network.extractor import Extractor
+from rcrc_keras.reproduce import _plan
+from rcrc_keras.runner.record import write_record
+from rcrc_keras.training.cma.strategy import CMAES
+
+
+def made_up(levels, scatters, generations=400, **settings):
+    """Runs and tests of the full, visual and dense models that settle at `levels`."""
+    random, runs, tests = np.random.default_rng(0), {}, {}
+    for model, level, scatter in zip(rcrc_paper.MODEL_NAMES, levels, scatters, strict=True):
+        config = rc.Config(model=model, generations=generations, **settings)
+        history = pd.DataFrame({"best": random.normal(level, scatter, generations)})
+        runs[model] = SimpleNamespace(config=config, history=history)
+        tests[model] = Evaluation(np.arange(100), random.normal(level, 20, 100), None, config, []).to_dict()
+    return runs, tests
+
+
+def measured(claims):
+    return [claim for claim in claims if claim.ours and not claim.ours.startswith("not run")]
+
+
+@pytest.mark.parametrize(
+    ("levels", "scatters", "generations", "verdict"),
+    [
+        ((915, 885, 860), (5, 10, 20), 400, "reproduced"),
+        ((500, 550, 600), (20, 10, 5), 400, "not reproduced"),
+        ((915, 885, 860), (5, 10, 20), 399, "not tested"),
+    ],
+)
+def test_every_measured_claim_can_hold_or_fail_but_only_at_the_papers_scale(
+    levels, scatters, generations, verdict
+):
+    claims = driving_claims(*made_up(levels, scatters, generations))
+    assert [claim.verdict for claim in measured(claims)] == [verdict] * 11
+
+
+@pytest.mark.parametrize(
+    ("settings", "verdict"),
+    [
+        ({"sigma": 0.3, "precision": "int16", "kernels": [4, 4, 4], "padding": "valid"}, "not reproduced"),
+        ({"max_steps": 100}, "not tested"),
+        ({"patience": 50}, "not tested"),
+        ({"components": 64}, "not tested"),
+        ({"features": 64}, "not tested"),
+        ({"episodes": 2}, "not tested"),
+        ({"kernels": [4, 4, 4]}, "not tested"),
+        ({"replay": 0.25}, "not tested"),
+        ({"weight_decay": 1}, "not tested"),
+        ({"env_kwargs": {"domain_randomize": True}}, "not tested"),
+    ],
+)
+def test_a_verdict_needs_the_settings_that_the_paper_states_but_not_those_it_leaves_open(settings, verdict):
+    claims = measured(driving_claims(*made_up((500, 550, 600), (20, 10, 5), **settings)))
+    assert {claim.verdict for claim in claims} == {verdict}
+    assert any("simulator" in claim.ours for claim in claims) == ("env_kwargs" not in settings)
+
+
+def test_one_model_decides_only_its_own_claims():
+    runs, tests = made_up((500, 550, 600), (20, 10, 5))
+    alone = driving_claims({"rcrc": runs["rcrc"]}, {"rcrc": tests["rcrc"]})
+    assert [claim.verdict for claim in measured(alone)] == ["not reproduced"] * 4
+    assert all(claim in driving_claims(runs, tests) for claim in measured(alone))
+    assert [claim.verdict for claim in alone if "not run" in claim.ours] == ["not tested"] * 8
+
+
+@pytest.mark.parametrize(("level", "verdict"), [(930, "reproduced"), (870, "not reproduced")])
+def test_a_taught_readout_shows_what_the_features_allow(level, verdict):
+    runs, tests = made_up((700, 600, 500), (5, 5, 5))
+    runs["taught"], tests["taught"] = (part["rcrc"] for part in made_up([level] * 3, (5, 5, 5), 24))
+    (claim,) = (claim for claim in driving_claims(runs, tests) if "with a teacher" in claim.ours)
+    assert claim.verdict == verdict
+
+
+@pytest.mark.parametrize("gain", [-30, 5, 30])
+def test_a_gain_is_judged_as_by_a_paired_t_test(gain):
+    random = np.random.default_rng(0)
+    worse = random.normal(500, 200, 100)
+    better = worse + random.normal(gain, 50, 100)
+    low, high = stats.ttest_rel(better, worse).confidence_interval()
+    words, holds = paired_gain(better, worse)
+    assert f"{low:+.0f} to {high:+.0f}" in words
+    assert holds == (gain == 30)
+
+
+def test_each_other_task_with_a_reservoir_gets_its_own_verdict():
+    def outcome(gain, **settings):
+        history, random = pd.DataFrame({"frames": [10, 20]}), np.arange(10.0)
+        run = SimpleNamespace(config=rc.Config(**{"env": "CartPole-v1"} | settings), history=history)
+        return Outcome(run, random[::-1] + gain, random)
+
+    left_out = {"blind": outcome(50, model="visual"), "its own": outcome(50, env="CarRacing-v3")}
+    claims = task_claims({"easy": outcome(50), "hard": outcome(1), **left_out})
+    assert [claim.verdict for claim in claims] == ["reproduced", "not reproduced"]
+
+
+def test_volatility_ignores_a_steady_climb():
+    scores = 2.0 * np.arange(4000) + np.random.default_rng(0).normal(0, 7, 4000)
+    assert rcrc_paper.volatility(pd.DataFrame({"best": scores})) == pytest.approx(7, rel=0.1)
+
+
+def test_table_1_keeps_quoted_and_measured_scores_apart():
+    table = rcrc_paper.table_1(made_up((800, 700, 600), (1, 1, 1))[1])
+    assert table.loc["RCRC model", "quoted_mean_v0"] == 901
+    assert table.our_mean_v3.dropna().sort_values().tolist() == pytest.approx([600, 700, 800], abs=6)
+    assert table.quoted_mean_v0.isna().sum() == 1  # the paper does not test its dense model
+
+
+def test_the_taught_twin_has_the_very_same_features():
+    config = tiny(seed=3, leak_rate=0.4)
+    twin = rcrc_paper.taught_twin(config)
+    frames, states = np.full((1, 16, 16, 3), 99, np.uint8), np.ones((1, 8), np.float32)
+    ours, theirs = (Extractor(c, CAR_INTERFACE)(frames, states)[0] for c in (config, twin))
+    assert (twin.recipe, twin.frame_skip) == ("imitate", config.frame_skip)
+    np.testing.assert_array_equal(ours, theirs)
+
+
+def planned(root, models):
+    return _plan(["paper"], "tiny", root, {"models": models})[0]
+
+
+def test_a_folder_takes_other_models_later(tmp_path):
+    job = planned(tmp_path, "Dense")
+    job.folder.mkdir()
+    write_record(job.folder, job.record)
+    (job.folder / "table_1.csv").write_text("result")
+    assert planned(tmp_path, ["dense", "RCRC"]).record.parameters["models"] == ["rcrc", "dense"]
+    assert _plan(["paper"], "tiny", tmp_path, {"with_teacher": True})[0].folder == job.folder
+
+    del job.record.parameters["models"]  # as 0.3.0 stored it
+    write_record(job.folder, job.record)
+    assert planned(tmp_path, list(rcrc_paper.MODEL_NAMES)).folder == job.folder
+
+
+@pytest.mark.parametrize("models", [[], ["rcrc", "visul"], "dense_esn", None])
+def test_a_slip_in_models_is_refused_before_it_is_recorded(tmp_path, models):
+    with pytest.raises(InputError, match=r"models.*one or more of rcrc, visual, dense"):
+        planned(tmp_path, models)
+
+
+def test_only_a_run_at_the_papers_scale_can_fall_short():
+    runs, tests = made_up((700, 915, 700), (5, 5, 5))
+    runs["dense"].config = rc.Config(generations=399)
+    assert [falls_short(runs[model], tests[model]) for model in runs] == [True, False, False]
+
+
+def causes(validation=720, taught=930, lead=300, climb=0, step_cost=20, sigma_share=0.5, every=4, **settings):
+    """The table for a made-up run that scores 700 ± 200, and by default shows no sign."""
+    config = tiny(population=16, episodes=8, generations=40, validation_episodes=64, **settings)
+    generation = np.arange(1, 41)
+    centre = 700 + climb * generation + generation % 3
+    history = pd.DataFrame(
+        {
+            "generation": generation,
+            "validation": np.where(generation % every, np.nan, centre),
+            "mean": centre - step_cost,
+            "best": centre - step_cost + lead,
+            "sigma": sigma_share * sigma_on_random_scores(config),
+        }
+    )
+    test = {"mean": 700, "std": 200, "episodes": 100, "chosen": {"validation": validation}}
+    table = shortfall_table(
+        SimpleNamespace(config=config, history=history), test, taught and {"mean": taught}
+    )
+    return dict(zip(table["Possible cause"], table["Sign seen"], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"validation": 760, "lead": 255}, None),
+        ({"validation": 765}, "simulator"),  # the margin is 1.96 × 200 × √(1/100 + 1/64), or 63
+        ({"taught": 800}, "features"),
+        ({"lead": 245}, "Luck"),  # the best of 16 is 1.77 deviations up, and 1.77 × 200 / √8 is 125
+        ({"climb": 1}, "more generations"),
+        ({"step_cost": 200}, "too large"),
+        ({"sigma_share": 1.04}, "first σ"),
+    ],
+)
+def test_each_cause_of_a_shortfall_shows_its_own_sign(change, cause):
+    table = causes(**change)
+    assert len(table) == 6
+    assert [cause in name for name, seen in table.items() if seen == "yes"] == [True] * bool(cause)
+
+
+def test_causes_that_nothing_measures_are_left_out():
+    table = causes(taught=None, every=10, step_size_rule="tpa")
+    assert list(table) == ["Our simulator misleads the search", "Luck ranks the candidates"]
+
+
+def test_a_full_covariance_takes_sigma_the_same_way_on_random_scores():
+    config = rc.Config(model="dense", features=199, sigma=0.3, generations=60)
+    search, random = CMAES(600, 0.3, config.population, seed=1), np.random.default_rng(1)
+    for _ in range(59):
+        search.tell(random.random(len(search.ask())))
+    assert search.sigma < 0.28
+    assert sigma_on_random_scores(config) == pytest.approx(search.sigma, rel=0.03)

@@ -1,0 +1,111 @@
+"""Files written in format 1 must always open and resume. Never regenerate a fixture to make these pass."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_training import InOrder
+
+import rcrc_keras as rc
+from rcrc_keras import sweeps
+from rcrc_keras.experiments.rcrc import driving
+from rcrc_keras.report import write_report
+from rcrc_keras.runner.record import check_folder, new_record, read_record
+from rcrc_keras.settings import presets
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RUN = FIXTURES / "run-format-1"
+# What the release that wrote each folder got from two more generations: mean scores, and arrays' norms.
+RESUMED = {
+    "components": ([10.5, 14.0], {"cma.strategy.mean": 0.880401}),
+    "gradient": ([9.038556, 9.066355], {"readout": 2.234382, "critic": 31.18184}),
+    "imitate": (
+        [11.088042, 9.213425],
+        {"evolution.strategy.mean": 0.444019, "polish.readout": 0.730186, "polish.critic": 51.37987},
+    ),
+}
+
+
+def test_the_agent_acts_as_it_did_when_saved():
+    agent = rc.load_agent(RUN / "agent.keras")
+    state = agent.initial_state()
+    for frame in np.random.RandomState(0).randint(0, 256, (3, 96, 96, 3)):
+        action, state = agent.act(frame, state)
+    np.testing.assert_allclose(action, [0.655308, 0.919670, 0.213661], atol=1e-4)
+
+
+def test_the_run_resumes_as_it_did_when_saved(pool, tmp_path):
+    folder = shutil.copytree(RUN, tmp_path / "run")
+    history = rc.train(rc.Run(RUN).config.replace(generations=3), folder, pool, progress=False).history
+    assert history[:2].equals(rc.Run(RUN).history)
+    assert history.loc[2, ["frames", "mean", "sigma"]].tolist() == pytest.approx(
+        [192, 6.88652, 0.465771], 1e-4
+    )
+
+
+def test_a_setting_newer_than_the_files_takes_its_default_not_the_presets(tmp_path, monkeypatch):
+    monkeypatch.setattr(presets, "PARAMS", tmp_path)
+    (tmp_path / "paper.yaml").write_text("frame_skip: 7")
+    manifest, agent = rc.Run(RUN).manifest, rc.load_agent(RUN).get_config()
+    del manifest["settings"]["frame_skip"]
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    assert rc.Run(tmp_path).config.frame_skip == 1
+    assert (
+        rc.Agent.from_config(agent | {"settings": json.dumps(manifest["settings"])}).settings.frame_skip == 1
+    )
+
+
+@pytest.mark.parametrize("search", RESUMED)
+def test_each_search_resumes_as_it_did_when_saved(search, tmp_path):
+    stored = rc.Run(FIXTURES / f"run-format-1-{search}")
+    np.testing.assert_array_equal(stored.agent.readout, stored.read_checkpoint().arrays["chosen"])
+    folder = shutil.copytree(stored.folder, tmp_path / "run")
+    run = rc.train(stored.config.replace(generations=4), folder, InOrder(), progress=False)
+    means, norms = RESUMED[search]
+    assert run.history[:2].equals(stored.history)
+    assert run.history["mean"][2:].tolist() == pytest.approx(means, 1e-4)
+    arrays = run.read_checkpoint().arrays
+    assert {name: np.linalg.norm(arrays[f"search.{name}"]) for name in norms} == pytest.approx(norms, 1e-3)
+
+
+def test_stored_test_scores_are_used_rather_than_played_again(monkeypatch):
+    monkeypatch.setattr(driving, "evaluate", None)
+    run = rc.Run(FIXTURES / "run-format-1-components")
+    table = driving.score_table({"pole": run}, {"pole": driving.tested(run, 2)})
+    assert table.loc[0, ["frames", "mean", "worst"]].tolist() == [1027, 14.5, 14]
+
+
+def test_a_sweeps_folder_is_recognised_and_nothing_is_trained_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(sweeps, "open_workers", None)
+    folder = shutil.copytree(FIXTURES / "sweep-format-1", tmp_path / "sweep")
+    stored = (folder / "summary.csv").read_text()
+    (folder / "summary.csv").unlink()
+    sweeps.sweep(FIXTURES / "sweep-format-1.yaml", folder, progress=False)
+    assert (folder / "summary.csv").read_text() == stored
+
+
+def test_estimators_predict_as_they_did_when_saved():
+    classifier, regressor, encoder = (
+        kind.load(FIXTURES / "estimator-format-1" / f"{kind.__name__}.keras")
+        for kind in (rc.HELMClassifier, rc.ELMRegressor, rc.PrototypeEncoder)
+    )
+    x = np.random.RandomState(1).rand(3, 6)
+    named = pd.DataFrame(x, columns=list("abcdef"))
+    assert (classifier.hidden, classifier.nodes, classifier.scaling) == ((5, 4), 8, "images")
+    assert classifier.predict(named).tolist() == ["côté", "haut", "côté"]
+    assert classifier.decision_function(named)[0] == pytest.approx([-0.67968875, 0.58064831, -0.90095934])
+    assert regressor.predict(x) == pytest.approx([2.75013097, 2.67795156, 2.81971370])
+    assert encoder.transform(x)[0] == pytest.approx([0.09104811, 0.76756486])
+
+
+def test_an_experiments_folder_is_recognised_and_reported(tmp_path):
+    folder = shutil.copytree(FIXTURES / "experiment-format-1", tmp_path / "digits")
+    record = read_record(folder)
+    assert (record.status, record.parameters["nodes"], record.seconds) == ("complete", 12000, 394.5)
+    check_folder(folder, new_record(record.parameters))
+    report = write_report(tmp_path).read_text()
+    assert "98.98% with 60,000 rows" in report
+    assert "(digits/scores.csv)" in report
