@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-__version__ = "0.4.2"
+__version__ = "0.5.0"
 
 # Names load on first use, because TensorFlow takes seconds to import.
 _HOMES = {
@@ -15,11 +15,11 @@ _HOMES = {
     "InputError": "errors",
     "Run": "training.runs",
     "SpectralConv2D": "models.convolution.spectral_conv",
-    "build_visual_model": "models.extractors.random_network.visual",
+    "build_visual_model": "models.extractors.random_network.keras_layers",
     "evaluate": "evaluation",
     "fit_readout": "training.imitation.demonstrations",
-    "load_agent": "agents.stored",
-    "open_workers": "workers.dask_workers",
+    "load_agent": "agents.agent",
+    "open_workers": "workers",
     "record": "agents.recording",
     "register_factory": "envs.factories",
     "sweep": "sweeps",

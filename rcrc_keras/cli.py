@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +11,7 @@ import typer
 
 from rcrc_keras.errors import InputError, unknown_name
 
-BENCHMARKS = ("simulator", "cnn", "training", "act", "interfaces", "cluster", "elm", "maze")
+BENCHMARKS = ("simulator", "cnn", "training", "act", "interfaces", "elm", "maze")
 
 app = typer.Typer(
     help="Control from pixels with fixed random networks.",
@@ -22,15 +21,17 @@ app = typer.Typer(
 )
 AgentSource = Annotated[str, typer.Argument(help="A .keras file, a run folder, or a shipped agent's name.")]
 WorkerCount = Annotated[
-    int | None, typer.Option(help="Local processes. By default one a core, and at most one a batch.")
+    int | None, typer.Option(help="Local processes; by default one a core. 1 is this process.")
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use an existing Dask cluster.")]
 Seed = Annotated[int, typer.Option(help="Gymnasium's seed of the first episode.")]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="May be repeated.")]
 TensorBoard = Annotated[bool, typer.Option("--tensorboard", help="Also write TensorBoard logs in --out.")]
 Imports = Annotated[
-    list[str] | None, typer.Option("--import", metavar="MODULE", help="Registers the agent's environment.")
+    list[str] | None,
+    typer.Option("--import", metavar="MODULE", help="Registers an environment or a factory."),
 ]
+MaxSteps = Annotated[int | None, typer.Option(help="Stop an episode after this many frames.")]
 EnvKwargs = Annotated[
     list[str] | None,
     typer.Option("--env-kwarg", metavar="KEY=VALUE", help="Together, these replace the agent's env_kwargs."),
@@ -47,20 +48,25 @@ def train(
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
     tensorboard: TensorBoard = False,
+    modules: Imports = None,
 ) -> None:
     """Train an agent."""
     from rcrc_keras.config import Config
     from rcrc_keras.settings.reading import read_assignments
 
+    _import_all(modules)
     config = Config.from_yaml(params, **read_assignments(changes or []))
+    from rcrc_keras.scores import shown
     from rcrc_keras.training.loop import train
 
     with _resumable("run"):
         run = train(config, out, workers, scheduler, tensorboard=tensorboard)
     chosen, last = run.manifest["chosen"], run.history.iloc[-1]
-    teacher = ", with a teacher" if config.recipe == "imitate" else ""
+    teacher, stopped = ", with a teacher" * run.manifest["uses_teacher"], run.manifest.get("stopped")
     print(f"Trained on {last.frames:,.0f} frames in {last.seconds / 60:.1f} minutes{teacher}.")
-    print(f"Kept generation {chosen['generation']} in {out}; validation score {chosen['validation']:.1f}.")
+    if stopped:
+        print(f"It stopped because {stopped}.")
+    print(f"Kept generation {chosen['generation']} in {out}; validation score {shown(chosen['validation'])}.")
     print("`rcrc evaluate` gives its score on test episodes.")
 
 
@@ -72,19 +78,21 @@ def sweep(
     workers: WorkerCount = None,
     scheduler: Scheduler = None,
     tensorboard: TensorBoard = False,
+    modules: Imports = None,
 ) -> None:
     """Train every combination of settings on every seed, and compare them."""
+    from rcrc_keras.scores import shown
     from rcrc_keras.settings.reading import read_assignments
-    from rcrc_keras.sweeps.plan import plan_sweep
+    from rcrc_keras.sweeps import sweep
 
-    combinations = plan_sweep(file, read_assignments(changes or []))
-    from rcrc_keras.sweeps import run_sweep
-
+    _import_all(modules)
     with _resumable("sweep"):
-        summary = run_sweep(combinations, out, workers, scheduler, tensorboard=tensorboard).summary
-    shown = summary[["combination", "uses_teacher", "seeds", "validation", "ci95_low", "ci95_high"]]
-    shown = shown if shown.uses_teacher.any() else shown.drop(columns="uses_teacher")
-    print(shown.to_string(index=False, na_rep="", float_format="{:.1f}".format))
+        summary = sweep(
+            file, out, workers, scheduler, True, tensorboard, **read_assignments(changes or [])
+        ).summary
+    table = summary[["combination", "uses_teacher", "seeds", "validation", "ci95_low", "ci95_high"]]
+    table = table if table.uses_teacher.any() else table.drop(columns="uses_teacher")
+    print(table.to_string(index=False, na_rep="", float_format=shown))
     print(f"Wrote results.csv, summary.csv and curves.png in {out}.")
 
 
@@ -98,25 +106,34 @@ def evaluate(
     scheduler: Scheduler = None,
     modules: Imports = None,
     options: EnvKwargs = None,
+    max_steps: MaxSteps = None,
 ) -> None:
     """Score an agent on Gymnasium itself, on test episodes."""
     from rcrc_keras.evaluation import evaluate
 
     _import_all(modules)
-    result = evaluate(agent, episodes, seed, workers, scheduler, env_kwargs=_env_kwargs(options))
+    result = evaluate(
+        agent, episodes, seed, workers, scheduler, env_kwargs=_env_kwargs(options), max_steps=max_steps
+    )
     print(json.dumps(result.to_dict()) if as_json else result)
 
 
 @app.command()
 def record(
-    agent: AgentSource, file: Path, seed: Seed = 0, modules: Imports = None, options: EnvKwargs = None
+    agent: AgentSource,
+    file: Path,
+    seed: Seed = 0,
+    modules: Imports = None,
+    options: EnvKwargs = None,
+    max_steps: MaxSteps = None,
 ) -> None:
     """Write one episode on Gymnasium to a GIF."""
     from rcrc_keras.agents.recording import record
+    from rcrc_keras.scores import shown
 
     _import_all(modules)
-    score = record(agent, file, seed, env_kwargs=_env_kwargs(options))
-    print(f"Wrote {file}; this episode scored {score:.1f}.")
+    score = record(agent, file, seed, env_kwargs=_env_kwargs(options), max_steps=max_steps)
+    print(f"Wrote {file}; this episode scored {shown(score)}.")
 
 
 @app.command()
@@ -167,11 +184,10 @@ def _env_kwargs(options: list[str] | None) -> dict | None:
 
 
 def _import_all(modules: list[str] | None) -> None:
+    from rcrc_keras.envs.trust import import_trusted
+
     for module in modules or ():
-        try:
-            import_module(module)
-        except ImportError as error:
-            raise InputError(f"Cannot import {module}: {error}") from None
+        import_trusted(module)
 
 
 def main() -> None:

@@ -9,18 +9,19 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from joblib import cpu_count
+from loky import cpu_count
 
 from rcrc_keras import __version__
 
-_LIBRARIES = ["keras", "gymnasium", "box2d", "numpy", "scipy", "numba", "cma", "scikit-learn"]
+_LIBRARIES = ["keras", "gymnasium", "numpy", "scipy", "numba", "cma", "scikit-learn"]
+_ENGINES = ["box2d-py", "box2d", "mujoco", "ale-py", "vizdoom"]
 
 
-def versions(*others: str) -> dict[str, str]:
+def versions() -> dict[str, str]:
     """Python and the libraries that can move a score, without importing them."""
     # An editable install keeps the number that it was installed with, whatever was pulled since.
     found = {"python": platform.python_version(), "rcrc-keras": __version__}
-    for name in (os.environ.get("KERAS_BACKEND") or "tensorflow", *_LIBRARIES, *others):
+    for name in (os.environ.get("KERAS_BACKEND") or "tensorflow", *_LIBRARIES, *_ENGINES):
         with suppress(PackageNotFoundError):
             found[name] = version(name)
     return found
@@ -30,11 +31,11 @@ def hardware() -> dict[str, str | int]:
     """The CPU model, the cores that this process may use (container limits included), the OS and any GPU."""
     found: dict[str, str | int] = {"cpu": _cpu_model(), "cores": cpu_count()}
     found["os"] = f"{platform.system()} {platform.machine()}"
-    return found | {"gpu": _nvidia_gpu()} if _nvidia_gpu() else found
+    return found | {"gpu": nvidia_gpu()} if nvidia_gpu() else found
 
 
 @cache
-def _nvidia_gpu() -> str:
+def nvidia_gpu() -> str:
     try:
         names = subprocess.check_output(
             ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True

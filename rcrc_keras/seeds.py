@@ -6,6 +6,7 @@ import numpy as np
 
 from rcrc_keras.errors import InputError
 
+MAX_TEST_EPISODES = 100_000
 TEST_SEEDS = range(2**30)
 VALIDATION_SEEDS = range(TEST_SEEDS.stop, TEST_SEEDS.stop + 2**20)
 TRAINING_SEEDS = range(VALIDATION_SEEDS.stop, 2**31)
@@ -28,8 +29,8 @@ def validation_seeds(count: int) -> np.ndarray:
 
 def held_out_seeds(first: int, count: int) -> np.ndarray:
     """Test episodes, which no training or selection can have seen."""
-    if count < 1:
-        raise InputError(f"episodes must be at least 1, got {count}.")
+    if not 1 <= count <= MAX_TEST_EPISODES:
+        raise InputError(f"episodes must be from 1 to {MAX_TEST_EPISODES:,}, got {count:,}.")
     if first < 0 or first + count > TEST_SEEDS.stop:
         raise InputError(f"Test seeds run from 0 to {TEST_SEEDS[-1]}, got {first} to {first + count - 1}.")
     return np.arange(first, first + count)

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 import pytest
 
 from rcrc_keras.settings.threads import ONEDNN, WORKER_VARIABLES
-from rcrc_keras.workers.dask_workers import open_workers
+from rcrc_keras.workers import open_workers
 
 # The workers' kernels, so that runs made in this process can be compared with theirs bit for bit.
 if ONEDNN in WORKER_VARIABLES:
@@ -22,7 +22,7 @@ def pool():
 def scratch(pool, tmp_path, monkeypatch):
     """An empty working folder, and workers that have already started."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rcrc_keras.workers.dask_workers._local_workers", lambda _: nullcontext(pool))
+    monkeypatch.setattr("rcrc_keras.workers._local_workers", lambda _: nullcontext(pool))
 
 
 @pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the groups

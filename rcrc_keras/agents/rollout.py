@@ -1,23 +1,16 @@
 """The one loop that plays episodes, for training, validation, evaluation and recording."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import Arena, training_arena
-from rcrc_keras.envs.spaces.interface import Interface
-from rcrc_keras.errors import InputError
-
-if TYPE_CHECKING:
-    from rcrc_keras.models.extractors.random_network.extractor import Extractor, Look
-
-# Given the indices of the running episodes, a policy returns their logits.
-Policy = Callable[[np.ndarray], np.ndarray]
+from rcrc_keras.envs.environment import Environment
+from rcrc_keras.envs.task import Arena, Policy
+from rcrc_keras.models.extractors.extractor import Call, Extractor
+from rcrc_keras.models.small_products import Linear
+from rcrc_keras.settings.groups import EnvSettings
 
 
 @dataclass(frozen=True)
@@ -26,18 +19,18 @@ class Episodes:
 
     scores: np.ndarray
     frames: np.ndarray
+    over: np.ndarray  # ended before `max_steps` stopped it
     terminal: np.ndarray  # ended with nothing left to gain, rather than being cut short
 
     @classmethod
     def join(cls, batches: Iterable[Episodes]) -> Episodes:
-        columns = zip(*((batch.scores, batch.frames, batch.terminal) for batch in batches), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
 
 
 def play(
     arena: Arena,
     policy: Policy,
-    config: Config,
+    settings: EnvSettings,
     patience: int | None = None,
     on_frame: Callable[[np.ndarray, np.ndarray], None] | None = None,
 ) -> Episodes:
@@ -46,83 +39,81 @@ def play(
     An episode that goes `patience` frames with no positive reward is stopped, and is charged for its
     remaining frames at its last frame's rate. `on_frame` sees the running episodes and their rewards.
     """
-    count = len(arena)
-    episodes = Episodes(np.zeros(count), np.zeros(count, int), np.zeros(count, bool))
-    last_rewarded = np.zeros(count, int)
-    active = np.arange(count)
-    for frame in range(1, config.max_steps + 1):
-        if (frame - 1) % config.frame_skip == 0:
-            actions = arena.interface.actions.squash(policy(active))
+    count, squash = len(arena), arena.interface.actions.squash
+    episodes = Episodes(np.zeros(count), np.full(count, settings.max_steps), *np.zeros((2, count), bool))
+    last_rewarded, active = np.zeros(count, int), np.arange(count)
+    for frame in range(1, settings.max_steps + 1):
+        if (frame - 1) % settings.frame_skip == 0:
+            actions = squash(policy(active))
         rewards, over, terminal = arena.step(active, actions)
         if on_frame:
             on_frame(active, rewards)
         if patience:
             last_rewarded[active[rewards > 0]] = frame
             stalled = (frame - last_rewarded[active] >= patience) & ~over
-            rewards = rewards * (1 + stalled * (config.max_steps - frame))
+            rewards = rewards * (1 + stalled * (settings.max_steps - frame))
             over, terminal = over | stalled, terminal | stalled
         episodes.scores[active] += rewards
-        episodes.frames[active] = frame
         if over.any():
-            episodes.terminal[active] = terminal
+            ended = active[over]
+            episodes.frames[ended], episodes.over[ended], episodes.terminal[ended] = (
+                frame,
+                True,
+                terminal[over],
+            )
             active, actions = active[~over], actions[~over]
             if not len(active):
                 break
     return episodes
 
 
-class Senses:
-    """The features of the running episodes of an arena. Each call moves their reservoirs on a step."""
+class FeatureStream:
+    """The features of the running episodes of an arena. Each call moves their states on a step."""
 
-    def __init__(self, arena: Arena, config: Config) -> None:
-        self._arena = arena
-        self._extractor = extractor_for(config, arena.interface)
-        self._states = self._extractor.initial_states(len(arena))
-        self._last: Look | None = None
+    def __init__(self, arena: Arena, extractor: Extractor) -> None:
+        self.arena, self._extractor = arena, extractor
+        self._states = extractor.initial_states(len(arena))
+        self._last: Call | None = None
 
     def __call__(self, active: np.ndarray) -> np.ndarray:
-        observations = self._arena.observe(active)
-        last = self._last if self._last and len(self._last[0]) == len(active) else None
-        features, self._states[active] = self._extractor(observations, self._states[active], last)
-        self._last = observations, features.copy()
+        inputs = self.arena.observe(active, self._extractor.settings.image_size)
+        last = self._last if self._last and len(self._last[1]) == len(active) else None
+        features, self._states[active] = self._extractor(inputs, self._states[active], last)
+        self._last = inputs, features
         return features
 
-
-def readout_policy(arena: Arena, config: Config, readouts: np.ndarray) -> Policy:
-    """`readouts` is (features, logits), or one such matrix for each episode."""
-    senses, readouts = Senses(arena, config), readouts.astype(np.float32)
-    if readouts.ndim == 2:
-        return lambda active: senses(active) @ readouts
-    return lambda active: (senses(active)[:, None] @ readouts[active])[:, 0]
-
-
-def score_readouts(config: Config, readouts: np.ndarray, seeds: Sequence[int], patient: bool) -> Episodes:
-    with closing(training_arena(config, seeds)) as arena:
-        return play(
-            arena, readout_policy(arena, config, readouts), config, None if patient else config.patience
-        )
+    def policy(self, readouts: np.ndarray, which: np.ndarray | None = None) -> Policy:
+        """`readouts` is one matrix, or several, of which `which` picks each episode's."""
+        if which is None:
+            readout = Linear(readouts)
+            return lambda active: readout(self(active))
+        return lambda active: (self(active)[:, None] @ readouts[which[active]])[:, 0]
 
 
-@lru_cache(maxsize=2)
-def _extractor(settings: str, interface: Interface) -> Extractor:
-    from rcrc_keras.models.extractors.random_network.extractor import Extractor
+@dataclass(frozen=True)
+class Player:
+    """All that a worker needs, apart from a readout, to play episodes."""
 
-    return Extractor(Config.model_validate_json(settings), interface)
+    environment: Environment
+    extractor: Extractor
+    fingerprint: Sequence[float]
 
+    @property
+    def readout_shape(self) -> tuple[int, int]:
+        return self.extractor.size, self.environment.interface.actions.logits
 
-def extractor_for(config: Config, interface: Interface) -> Extractor:
-    """Rebuilt from the seed once in each process, so that the fixed weights never travel."""
-    return _extractor(config.model_dump_json(), interface)
+    @contextmanager
+    def streaming(self, seeds: Sequence[int], render: bool = False) -> Iterator[FeatureStream]:
+        self.extractor.check(self.fingerprint)
+        with closing(self.environment.arena(seeds, render)) as arena:
+            yield FeatureStream(arena, self.extractor)
 
-
-def fingerprint(config: Config, interface: Interface) -> list[float]:
-    return extractor_for(config, interface).fingerprint
-
-
-def check_fingerprint(config: Config, interface: Interface, expected: Sequence[float]) -> None:
-    found = fingerprint(config, interface)
-    if len(found) != len(expected) or not np.allclose(found, expected, rtol=1e-5, atol=1e-3):
-        raise InputError(
-            "The fixed weights rebuilt from the seed do not match the fingerprint that the readout was "
-            "trained with: the settings were altered, or this installation draws other random numbers."
-        )
+    def score(
+        self,
+        seeds: Sequence[int],
+        readouts: np.ndarray,
+        which: np.ndarray | None = None,
+        patience: int | None = None,
+    ) -> Episodes:
+        with self.streaming(seeds) as features:
+            return play(features.arena, features.policy(readouts, which), self.environment.settings, patience)

@@ -1,103 +1,133 @@
-"""Finding and opening a saved agent without running anything that the file names."""
+"""An agent as plain data, and its file. Reading one runs nothing that it names, and needs no Keras."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from rcrc_keras.agents.rollout import check_fingerprint
+from rcrc_keras.agents.migration import interface_from_format_1
+from rcrc_keras.agents.rollout import Player
 from rcrc_keras.config import Config
-from rcrc_keras.envs.spaces.interface import MAX_LOGITS, MAX_VECTOR, Interface
+from rcrc_keras.envs.environment import Environment
+from rcrc_keras.envs.factories import Factory
+from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.errors import InputError, first_line
+from rcrc_keras.files import replacing
+from rcrc_keras.models.extractors.extractor import Arrays, Extractor, extractor_for
 from rcrc_keras.models.keras_archive import KerasArchive
 
-if TYPE_CHECKING:
-    from rcrc_keras.agents.agent import Agent
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "shipped"
 RUN_AGENT = "agent.keras"
 MAX_UNPACKED_BYTES = 50_000_000
-_READOUT = "controller/vars/0"
+# An episode of an environment that declares no limit is stopped after this many times `max_steps`.
+GUARD_FACTOR, SHORTEST_GUARD = 20, 20_000
+_READOUT, _NAME = "controller/vars/0", "rcrc>Agent"
+Origin = Literal["reward", "teacher", "recordings"]
 
 
-class StoredAgent(NamedTuple):
-    """What an agent's file holds. A process that only passes it on need not spend seconds importing Keras."""
-
+@dataclass(frozen=True, eq=False)
+class StoredAgent:
     settings: Config
-    interface: Interface
-    fingerprint: list[float]
+    extractor: Extractor
     readout: np.ndarray
+    origin: Origin  # what the readout learned from
 
-    def as_model(self) -> Agent:
-        from rcrc_keras.agents.agent import Agent
+    @classmethod
+    def of(
+        cls,
+        config: Config,
+        interface: Interface,
+        readout: np.ndarray,
+        arrays: Arrays,
+        origin: Origin | None = None,
+    ) -> StoredAgent:
+        config = config.settled().replace(precision="float32")
+        origin = origin or ("teacher" if config.recipe == "imitate" else "reward")
+        return cls(config, extractor_for(config, interface, arrays), readout.astype(np.float32), origin)
 
-        agent = Agent(self.settings, self.interface, self.fingerprint)
-        agent.controller.set_weights([self.readout])
+    @classmethod
+    def from_description(cls, description: dict[str, Any], weights: Arrays | None = None) -> StoredAgent:
+        """Without `weights`, they are zeros for Keras to fill."""
+        if description["format_version"] > FORMAT_VERSION:
+            raise InputError("This agent was saved by a later rcrc-keras. Upgrade to open it.")
+        config, stored = (
+            Config.from_stored(json.loads(description["settings"])),
+            json.loads(description["interface"]),
+        )
+        is_old = description["format_version"] == 1
+        interface = interface_from_format_1(stored, config) if is_old else Interface.model_validate(stored)
+        blank, names = extractor_for(config, interface), description.get("arrays", [])
+        shapes: dict[str, tuple] = {_READOUT: (blank.size, interface.actions.logits)}
+        shapes |= {f"vars/{index}": blank.array_shapes[name] for index, name in enumerate(names)}
+        weights = {key: np.zeros(shape) for key, shape in shapes.items()} if weights is None else weights
+        if {key: array.shape for key, array in weights.items()} != shapes:
+            raise InputError("Its readout could not be loaded: it is missing, or the settings were altered.")
+        if (origin := description.get("origin")) not in (None, *get_args(Origin)):
+            raise ValueError("its origin is unknown")
+        arrays = {name: weights[f"vars/{index}"].astype(np.float32) for index, name in enumerate(names)}
+        agent = cls.of(config, interface, weights[_READOUT], arrays, origin)
+        agent.extractor.check(list(map(float, description["fingerprint"])))
         return agent
 
-    def as_file(self) -> bytes:
-        with TemporaryDirectory() as folder:
-            self.as_model().save(path := Path(folder, RUN_AGENT))
-            return path.read_bytes()
+    def description(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "settings": self.settings.model_dump_json(),
+            "interface": self.extractor.interface.model_dump_json(),
+            "fingerprint": self.extractor.fingerprint,
+            "arrays": list(self.extractor.arrays),
+            "origin": self.origin,
+        }
+
+    def write(self, path: Path) -> None:
+        """As Keras itself would save an `Agent`."""
+        model = {
+            "module": "rcrc_keras",
+            "class_name": "Agent",
+            "registered_name": _NAME,
+            "config": self.description(),
+        }
+        weights = {f"vars/{index}": array for index, array in enumerate(self.extractor.arrays.values())}
+        with replacing(path) as partial:
+            KerasArchive.of(model, weights | {_READOUT: self.readout}, version("keras")).write(partial)
+
+    def on_gymnasium(
+        self, env: str | Factory | None, env_kwargs: dict[str, Any] | None, max_steps: int | None
+    ) -> Player:
+        """On its unmodified environment, or on the one that is given in its place."""
+        given = {key: value for key, value in (("env", env), ("env_kwargs", env_kwargs)) if value is not None}
+        environment = at_full_length(self.settings.replace(**given), self.extractor.interface, max_steps)
+        return Player(environment, self.extractor, self.extractor.fingerprint)
 
 
-def load_agent(source: str | Path) -> Agent:
-    """The agent in a `.keras` file or a run folder, or a shipped one such as "carracing-evolve"."""
-    stored = read_agent(source)
-    check_agent(_locate(source), stored)
-    return stored.as_model()
+def at_full_length(
+    config: Config, stored: Interface | None = None, max_steps: int | None = None
+) -> Environment:
+    if max_steps is not None and max_steps < 1:
+        raise InputError(f"max_steps must be at least 1, got {max_steps}.")
+    environment = Environment.of(config, stored)
+    guard = environment.time_limit or max(GUARD_FACTOR * config.max_steps, SHORTEST_GUARD)
+    return environment.unmodified(max_steps or guard)
 
 
-def read_agent(source: str | Path) -> StoredAgent:
-    """All but `check_agent`, which needs Keras."""
-    with _blaming(path := _locate(source)):
-        archive = KerasArchive.read(path, MAX_UNPACKED_BYTES)
-        description = archive.config()
-        if description["registered_name"] != "rcrc>Agent":
-            raise ValueError("it holds another kind of model")
-        readout = archive.weights().get(_READOUT)
-        settings, interface, fingerprint = parse_description(description["config"])
-        if readout is None or readout.shape != interface.readout_shape(settings):
-            raise InputError("Its readout could not be loaded: it is missing, or the settings were altered.")
-        return StoredAgent(settings, interface, fingerprint, readout.astype(np.float32))
-
-
-def check_agent(source: str | Path, agent: StoredAgent) -> None:
-    """Build its fixed weights, and name `source` if they are too many or are not those it learned on."""
-    with _blaming(source):
-        check_fingerprint(agent.settings, agent.interface, agent.fingerprint)
-
-
-def parse_description(config: dict[str, Any]) -> tuple[Config, Interface, list[float]]:
-    """The inverse of `Agent.get_config`."""
-    if config["format_version"] > FORMAT_VERSION:
-        raise InputError("This agent was saved by a later rcrc-keras. Upgrade to open it.")
-    interface = Interface.model_validate_json(config["interface"])
-    _check_size(interface)
-    settings = Config.from_stored(json.loads(config["settings"])).replace(precision="float32")
-    return settings, interface, list(map(float, config["fingerprint"]))
-
-
-@contextmanager
-def _blaming(path: str | Path) -> Iterator[None]:
+def read_agent(source: Any) -> StoredAgent:
+    """An `Agent`'s data, or that in a `.keras` file, a run folder or a shipped name."""
+    if hasattr(source, "stored"):
+        return source.stored
+    path = _locate(getattr(source, "folder", source))
     try:
-        yield
+        archive = KerasArchive.read(path, MAX_UNPACKED_BYTES)
+        if (model := archive.config())["registered_name"] != _NAME:
+            raise ValueError("it holds another kind of model")
+        return StoredAgent.from_description(model["config"], archive.weights())
     except InputError as error:
         raise InputError(f"Cannot use {path}. {error}") from None
-    except Exception as error:  # zipfile, zlib, json, h5py and Keras each have their own
+    except Exception as error:  # zipfile, zlib, json and h5py each have their own
         raise InputError(f"{path} is damaged or is not an agent: {first_line(error)}") from None
-
-
-def _check_size(interface: Interface) -> None:
-    inputs = interface.input_shape(Config())[-1]  # a vector's length or a picture's channels
-    choices = sum(sum(part.counts) for part in interface.parts)
-    if max(inputs, choices) > MAX_VECTOR or interface.actions.logits > MAX_LOGITS:
-        raise ValueError("its observations or actions are too large")
 
 
 def _locate(source: str | Path) -> Path:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from rcrc_keras.agents.rollout import fingerprint
+from rcrc_keras.agents.stored import StoredAgent
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
+from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
 from rcrc_keras.seeds import stream
 from rcrc_keras.settings.threads import ONEDNN
 
@@ -18,19 +18,19 @@ FRAMES = 50
 
 
 def run(config: Config | None = None) -> pd.DataFrame:
-    """The agent looks at every frame. The peer is given its frames already resized."""
+    """The agent sees every frame. The peer is given its frames already resized."""
     os.environ[ONEDNN] = "0"  # before TensorFlow loads: for a lone picture, the peer's faster kernel
     from rcrc_keras.agents.agent import Agent
-    from rcrc_keras.models.extractors.random_network.extractor import Extractor
+    from rcrc_keras.benchmarks.peers import plain_keras
 
     config = config or Config()
-    agent = Agent(config, CAR_INTERFACE, fingerprint(config, CAR_INTERFACE))
-    plain, readout = Extractor(config, CAR_INTERFACE, fast=False), agent.readout
-    frame = stream(0, "act benchmark").integers(0, 256, CAR_INTERFACE.observation_shape, np.uint8)
-    prepared, state = CAR_INTERFACE.prepare(frame[None], config), agent.initial_state()
+    readout = np.zeros((config.features + config.reservoir + 1, 3), np.float32)
+    agent, plain = Agent(StoredAgent.of(config, CAR_INTERFACE, readout, {})), plain_keras(config)
+    frame = stream(0, "act benchmark").integers(0, 256, CAR_INTERFACE.pictures[0].shape, np.uint8)
+    (resized,), state = CAR_INTERFACE.encode([frame], config.image_size), agent.initial_state()
     contenders = {
         OURS: _repeated(lambda: agent.act(frame, state)),
-        PLAIN: _repeated(lambda: plain(prepared, state.reservoir)[0] @ readout),
+        PLAIN: _repeated(lambda: plain(resized, state.reservoir) @ readout),
     }
     return comparison("One frame", measure_rates(contenders), "frames/s", OURS)
 

@@ -8,12 +8,9 @@ import tensorflow as tf
 
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.models.extractors.random_network.visual import (
-    build_cpu_visual,
-    build_visual_model,
-    has_fast_int16,
-    has_native_bfloat16,
-)
+from rcrc_keras.models.extractors.random_network.keras_layers import build_visual_model
+from rcrc_keras.models.extractors.random_network.processor import has_fast_int16, has_native_bfloat16
+from rcrc_keras.models.extractors.random_network.visual import numba_visual
 from rcrc_keras.seeds import stream
 
 NUMBA, PLAIN = "ours, Numba", "Conv2D, float32"
@@ -24,9 +21,11 @@ def run(batches: tuple[int, ...] = (64, 32, 8), config: Config | None = None) ->
     models = {"ours, Keras": build_visual_model(config), PLAIN: build_visual_model(config, fast=False)}
     if has_native_bfloat16():
         models["ours, Keras in bfloat16"] = build_visual_model(config.replace(precision="bfloat16"))
-    kernels = {NUMBA: build_cpu_visual(config, models[PLAIN])}
+    kernels = {NUMBA: numba_visual(config, 3, models[PLAIN].get_weights())}
     if has_fast_int16():
-        kernels["ours, Numba in int16"] = build_cpu_visual(config.replace(precision="int16"), models[PLAIN])
+        kernels["ours, Numba in int16"] = numba_visual(
+            config.replace(precision="int16"), 3, models[PLAIN].get_weights()
+        )
     traced = {name: tf.function(model) for name, model in models.items()}
     tables = []
     for batch in batches:

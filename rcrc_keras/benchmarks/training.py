@@ -11,13 +11,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
+from loky import cpu_count
 
 from rcrc_keras.benchmarks.simulator import envpool_cars
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
-from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
-from rcrc_keras.models.extractors.random_network.extractor import Extractor
+from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
 from rcrc_keras.seeds import stream
 from rcrc_keras.settings.threads import ONEDNN
 from rcrc_keras.training.loop import train
@@ -29,7 +28,7 @@ SIGMA = 1e-3  # keeps every car moving: one that stands still repeats its pictur
 
 
 def run(config: Config | None = None) -> pd.DataFrame:
-    """Our rate includes new tracks, Dask, CMA-ES and the checkpoint. The peers only play."""
+    """Our rate includes new tracks, CMA-ES and the checkpoint. The peers only play."""
     config = config or Config(max_steps=FRAMES, sigma=SIGMA, generations=3, validation_episodes=1)
     one_worker = _training_rate(config, workers=1)
     # Each peer gets whichever of TensorFlow's kernels suit it: oneDNN's for batches only.
@@ -53,21 +52,25 @@ def _training_rate(config: Config, workers: int) -> float:
 
 
 def _gymnasium_rate(config: Config) -> float:
-    os.environ[ONEDNN] = "0"  # putenv told TensorFlow, but not Python
     return _rate(gymnasium.make_vec(config.env, vectorization_mode="sync"), config, 100)
 
 
 def _rate(envs: Any, config: Config, steps: int) -> float:
-    extractor = Extractor(config, CAR_INTERFACE, fast=False)
-    readout = stream(0, "training benchmark").normal(0, config.sigma, CAR_INTERFACE.readout_shape(config))
+    from rcrc_keras.benchmarks.peers import plain_keras  # only now that oneDNN is decided
+
+    extractor = plain_keras(config)
+    readout = stream(0, "training benchmark").normal(
+        0, config.sigma, (config.features + config.reservoir + 1, 3)
+    )
     observations, _ = envs.reset()
-    states = extractor.initial_states(len(observations))
+    states = np.zeros((len(observations), config.reservoir), np.float32)
 
     def work() -> float:
         nonlocal observations, states
         for _ in range(steps):
-            features, states = extractor(CAR_INTERFACE.prepare(observations, config), states)
-            observations, *_ = envs.step(CAR_INTERFACE.actions.squash(features @ readout).astype(np.float32))
+            features = extractor(CAR_INTERFACE.encode(observations, config.image_size)[0], states)
+            states = features[:, config.features : -1]
+            observations, *_ = envs.step(CAR_INTERFACE.actions.squash(features @ readout))
         return steps * len(observations)
 
     return measure_rates({"peer": work}, rounds=3)["peer"]

@@ -1,5 +1,6 @@
 """Frame preprocessing, shared by the simulator and by agents that read Gymnasium's frames."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -14,11 +15,16 @@ SCORE_WIDTH = 12  # columns; the speed bar starts in the next one
 
 def blank_score(frames: np.ndarray) -> np.ndarray:
     """A copy of (n, 96, 96, 3) CarRacing frames without the score digits, which leak the reward."""
-    blanked = np.array(frames, order="C")
-    if blanked.shape[1:] != CAR_RACING_SHAPE:
-        raise InputError(f"frames must have shape (n, 96, 96, 3), got {blanked.shape}.")
-    blanked[:, SCORE_TOP:, :SCORE_WIDTH] = 0
-    return blanked
+    if np.shape(frames)[1:] != CAR_RACING_SHAPE:
+        raise InputError(f"frames must have shape (n, 96, 96, 3), got {np.shape(frames)}.")
+    return blank_corner(np.array(frames, order="C"), SCORE_WIDTH / CAR_RACING_SHAPE[1])
+
+
+def blank_corner(frames: np.ndarray, share: float) -> np.ndarray:
+    """Blacken that share of each side at the bottom left of (n, h, w, c) frames, in place."""
+    _, height, width, _ = frames.shape
+    frames[:, height - math.ceil(share * height) :, : math.ceil(share * width)] = 0
+    return frames
 
 
 def resize(frames: np.ndarray, size: int, out: np.ndarray | None = None) -> np.ndarray:

@@ -57,16 +57,19 @@ with _native_log_muted(), _collector_paused():
     else:
         import tensorflow as tf
 
-__all__ = ["BatchFunction", "compile_for_batches", "gpu_name", "keras", "outside_traces"]
+# A recent GPU would keep only 10 bits of each float32, so an agent would not be the one that was trained.
+if BACKEND == "jax":
+    jax.config.update("jax_default_matmul_precision", "highest")
+else:
+    tf.config.experimental.enable_tensor_float_32_execution(False)
 
-BatchFunction = Callable[..., np.ndarray]
+__all__ = ["BatchFunction", "compile_for_batches", "keras", "outside_traces", "sees_gpu"]
+
+type BatchFunction = Callable[..., np.ndarray]
 
 
-def gpu_name() -> str | None:
-    if BACKEND == "jax":
-        return jax.devices()[0].device_kind if jax.default_backend() == "gpu" else None
-    gpus = tf.config.get_visible_devices("GPU")
-    return tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU") if gpus else None
+def sees_gpu() -> bool:
+    return jax.default_backend() == "gpu" if BACKEND == "jax" else bool(tf.config.get_visible_devices("GPU"))
 
 
 def outside_traces() -> AbstractContextManager:
@@ -86,8 +89,7 @@ def compile_for_batches(function: Callable, inputs: Sequence[keras.KerasTensor],
 def _compile_with_jax(function: Callable, inputs: Sequence[keras.KerasTensor], rows: int) -> BatchFunction:
     """JAX compiles for each shape, so every call gets `rows` rows. On a GPU the spare ones cost little."""
     buffers = [np.zeros((rows, *tensor.shape[1:]), tensor.dtype) for tensor in inputs]
-    with jax.default_matmul_precision("highest"):  # a GPU would keep only 10 bits of each float32
-        traced = jax.make_jaxpr(function)(*buffers)
+    traced = jax.make_jaxpr(function)(*buffers)
     # As arguments, the weights stay out of the program, which then compiles in a fraction of the time.
     weights = jax.device_put(traced.consts)
     compiled = jax.jit(lambda *arguments: jax.core.eval_jaxpr(traced.jaxpr, *arguments)[0])

@@ -34,6 +34,21 @@ class KerasArchive:
                 raise ValueError("it fails its checksum")
             return cls({entry.filename: archive.open(entry).read(entry.file_size) for entry in entries})
 
+    @classmethod
+    def of(cls, config: dict[str, Any], weights: dict[str, np.ndarray], keras_version: str) -> KerasArchive:
+        with h5py.File(buffer := io.BytesIO(), "w") as file:
+            file.create_group("vars")
+            file.update(weights)
+        texts = {"metadata.json": {"keras_version": keras_version}, _CONFIG: config}
+        return cls(
+            {name: json.dumps(text).encode() for name, text in texts.items()} | {_WEIGHTS: buffer.getvalue()}
+        )
+
+    def write(self, path: Path) -> None:
+        with ZipFile(path, "w") as archive:
+            for name, data in self.members.items():
+                archive.writestr(name, data)
+
     def config(self) -> Any:
         if len(self.members[_CONFIG]) > _MAX_CONFIG_BYTES:
             raise ValueError(f"its {_CONFIG} is too large")

@@ -1,4 +1,4 @@
-"""Ridge regression from sums that can be gathered in chunks and on different workers."""
+"""Ridge regression from statistics that can be gathered in chunks and on different workers."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -25,6 +25,10 @@ class NormalEquations:
     def of(cls, x: np.ndarray, y: np.ndarray) -> NormalEquations:
         x = np.asarray(x, np.float64)
         return cls(x.T @ x, x.T @ y, len(x))
+
+    @classmethod
+    def empty(cls, inputs: int, outputs: int) -> NormalEquations:
+        return cls(np.zeros((inputs, inputs)), np.zeros((inputs, outputs)), 0)
 
     @classmethod
     def gather(cls, chunks: Iterable[tuple[np.ndarray, np.ndarray]]) -> NormalEquations:

@@ -1,12 +1,12 @@
-"""The environment variables that set up a worker's numerical libraries."""
+"""The environment variables that give a worker's numerical libraries one thread each."""
 
 import os
 import platform
 
-_THREAD_POOLS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP")
-_ONE_THREAD = {f"{pool}_THREADS": "1" for pool in _THREAD_POOLS}
+_POOLS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP")
 # TensorFlow leaves oneDNN off on some x86 processors, where it speeds up our batches. The user's own
 # process keeps TensorFlow's choice, because oneDNN can be very slow at convolving a single picture.
 ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
-_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-WORKER_VARIABLES = _ONE_THREAD | ({ONEDNN: os.environ.get(ONEDNN, "1")} if _IS_X86 else {})
+WORKER_VARIABLES = {f"{pool}_THREADS": "1" for pool in _POOLS}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    WORKER_VARIABLES[ONEDNN] = os.environ.get(ONEDNN, "1")

@@ -1,19 +1,20 @@
 """From a sweep's file to the settings of each of its runs."""
 
-import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from rcrc_keras.config import Config
-from rcrc_keras.errors import InputError, unknown_name
+from rcrc_keras.config import LEARNER_KEYS, Config
+from rcrc_keras.envs.factories import undigested
+from rcrc_keras.errors import InputError, blaming, unknown_name
+from rcrc_keras.settings.groups import BUDGETS
 from rcrc_keras.settings.reading import read_settings
+from rcrc_keras.training.variants import digest
 
 MAX_RUNS = 1000
 MAX_GENERATIONS = 200_000  # of all runs together: the rows of the table
@@ -29,12 +30,19 @@ class Combination:
     name: str
     columns: Settings  # the variant's name, and the value here of each setting that the sweep varies
     configs: list[Config]  # one for each seed
-    digest: str
+    left_out: set[str]  # of its digest
 
     def folders(self, out: Path) -> list[Path]:
         """A run folder for each seed. Only the digest counts, so a renamed combination finds its runs."""
         readable = re.sub(r"[^a-z0-9_.=]+", "-", self.name.lower())[:_READABLE_LENGTH].strip(".-")
-        folder = min(out.glob(f"*-{self.digest}"), default=out / f"{readable or 'variant'}-{self.digest}")
+        config = self.configs[0]
+        # A factory's name had no digest of its own in format 1.
+        ends = [
+            digest(c, self.left_out)
+            for c in (config, config.model_copy(update={"env": undigested(config.env)}))
+        ]
+        found = [folder for end in ends for folder in sorted(out.glob(f"*-{end}"))]
+        folder = found[0] if found else out / f"{readable or 'variant'}-{ends[0]}"
         return [folder / f"seed-{config.seed}" for config in self.configs]
 
 
@@ -59,24 +67,20 @@ def plan_sweep(source: str | Path | Mapping[str, Any], changes: Mapping[str, Any
     for (variant, settings), *values in product(variants.items(), *grid.values()):
         point = dict(zip(grid, values, strict=True))
         with blaming(_name(variant, point)):
-            configs = [Config(**common | settings | point, seed=seed) for seed in seeds]
+            first = Config.sharing(common, settings | point)
+            configs = [first.replace(seed=seed) for seed in seeds]
         tidy = configs[0].model_dump(mode="json")
         name = _name(variant, {key: tidy[key] for key in grid})
         columns = ({"variant": variant} if variant else {}) | {key: _cell(tidy[key]) for key in varied}
-        # A common `generations` stays out of the digest, so that raising it continues the runs.
-        digest = _digest(configs[0], with_generations="generations" in settings | point)
-        combinations.append(Combination(name, columns, configs, digest))
+        # A common budget stays out of the digest, so that raising it continues the runs.
+        combinations.append(
+            Combination(name, columns, configs, {"seed", *BUDGETS - (settings | point).keys()})
+        )
+    used = set().union(*(combination.configs[0].used() for combination in combinations))
+    if idle := sorted((grid.keys() | (common.keys() & LEARNER_KEYS)) - used):
+        raise InputError(f"No run of this sweep would use {' or '.join(idle)}. Leave it out.")
     _check_whole(combinations)
     return combinations
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Say which part of the sweep an error is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In {name!r}: {error}") from None
 
 
 def _read_grid(grid: Any) -> dict[str, list]:
@@ -130,7 +134,7 @@ def _check_whole(combinations: list[Combination]) -> None:
         raise InputError(f"seeds lists {max(seeds, key=seeds.count)} twice, which would count one run twice.")
     seen: dict[str, Combination] = {}
     for combination in combinations:
-        if (first := seen.setdefault(_digest(combination.configs[0]), combination)) is not combination:
+        if (first := seen.setdefault(digest(combination.configs[0]), combination)) is not combination:
             raise InputError(f"{first.name!r} and {combination.name!r} have the same settings. Keep one.")
     generations = sum(config.generations for combination in combinations for config in combination.configs)
     if generations > MAX_GENERATIONS:
@@ -146,11 +150,3 @@ def _name(variant: str, point: Settings) -> str:
 
 def _cell(value: Any) -> Any:
     return json.dumps(value, default=str) if isinstance(value, list | dict) else value
-
-
-def _digest(config: Config, with_generations: bool = True) -> str:
-    """Defaults are left out, so that a release with more settings gives the same digest."""
-    settings = config.model_dump(mode="json", exclude_defaults=True, exclude={"seed", "generations"})
-    if with_generations:
-        settings["generations"] = config.generations
-    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]

@@ -26,6 +26,7 @@ class _Facts(BaseModel, strict=True):
     history: list[dict[str, float]]
     seconds: FiniteFloat = Field(ge=0)
     chosen: Chosen | None
+    interface: str | None = None
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Checkpoint:
     history: list[dict[str, float]] = field(default_factory=list)
     seconds: float = 0.0
     chosen: dict[str, float] | None = None  # the generation and validation score of the best readout
+    interface: str | None = None  # as JSON; format 1 has none
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     def write(self, path: Path) -> None:
@@ -69,9 +71,6 @@ class Checkpoint:
             raise ValueError("an array holds something other than numbers")
         if self.chosen and not np.isfinite(self.arrays["chosen"]).all():
             raise ValueError("its chosen readout holds NaN or infinity")
-        hardest = self.arrays.get("hardest", np.empty(0, int))
-        if hardest.ndim != 1 or hardest.dtype.kind != "i" or (hardest < 0).any():
-            raise ValueError("its hardest seeds are not seeds")
 
 
 def _read_arrays(file: BinaryIO, room: int) -> dict[str, np.ndarray]:

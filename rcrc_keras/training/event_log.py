@@ -60,7 +60,7 @@ def _record(row: Mapping[Any, float]) -> bytes:
 
     event = Event(step=int(row["generation"]), wall_time=row["seconds"])
     for column, tag in TAGS.items():
-        if not math.isnan(row[column]):
+        if not math.isnan(row.get(column, math.nan)):
             event.summary.value.add(tag=tag, simple_value=row[column])
     with io.BytesIO() as buffer:
         RecordWriter(buffer).write(event.SerializeToString())

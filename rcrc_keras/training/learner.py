@@ -2,39 +2,35 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from rcrc_keras.agents.rollout import Episodes
-from rcrc_keras.config import Config
-from rcrc_keras.envs.spaces.interface import Interface
-from rcrc_keras.workers.dask_workers import Workers
+from rcrc_keras.agents.rollout import Player
+from rcrc_keras.settings.groups import Group
+from rcrc_keras.workers import Workers, split
 
-State = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Generation:
-    played: Episodes  # in the order of the seeds
-    sigma: float
-    extra_frames: int = 0  # played in preparation
+type State = dict[str, np.ndarray]
+# A generation's `frames`, its `best`, `mean` and `worst` score, and any other columns.
+type Row = dict[str, float]
 
 
-class Search(ABC):
-    """The randomness of a generation comes from its number, so `state` need not hold any generator."""
+class Learner[S: Group](ABC):
+    """The randomness of a generation comes from its number, so `state` need not hold any generator.
 
-    def __init__(self, config: Config, interface: Interface) -> None:
-        self.config = config
-        self.shape = interface.readout_shape(config)
+    A learner that fits the extractor's arrays replaces `player`, and the loop stores them.
+    """
+
+    def __init__(self, settings: S, player: Player, batch_size: int) -> None:
+        """Also the check that it can learn for this player."""
+        self.settings, self.player, self.batch_size = settings, player, batch_size
 
     def prepare(self, workers: Workers, progress: bool) -> Iterator[None]:
         """Whatever is left of the work before generation 1, pausing where a checkpoint is worth saving."""
         return iter(())
 
     @abstractmethod
-    def advance(self, number: int, seeds: np.ndarray, workers: Workers) -> Generation:
-        """Play one episode for each seed, and learn from them."""
+    def advance(self, number: int, workers: Workers) -> Row:
+        """Play whatever it likes, and learn from it."""
 
     @abstractmethod
     def readout(self) -> np.ndarray:
@@ -45,6 +41,10 @@ class Search(ABC):
 
     @abstractmethod
     def restore(self, state: State) -> None: ...
+
+    def batches(self, count: int, workers: Workers) -> list[np.ndarray]:
+        """Enough to fill the workers, for jobs in which an episode does not depend on its batch."""
+        return split(count, self.batch_size, workers.count if self.player.extractor.is_rowwise else 2)
 
 
 def under(prefix: str, state: State) -> State:

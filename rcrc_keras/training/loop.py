@@ -1,40 +1,39 @@
-"""The training loop that every recipe shares."""
+"""The training loop that every learner shares: budgets, validation and checkpoints."""
 
-import sys
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from rcrc_keras.agents.rollout import Episodes, check_fingerprint, fingerprint, score_readouts
+from rcrc_keras.agents.rollout import Episodes, Player
 from rcrc_keras.agents.stored import RUN_AGENT, StoredAgent
 from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import interface_of
+from rcrc_keras.envs.environment import Environment
 from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.errors import InputError, first_line
-from rcrc_keras.files import replacing
-from rcrc_keras.progress import progress_bar
+from rcrc_keras.models.extractors.extractor import extractor_for
+from rcrc_keras.progress import progress_bar, tell
+from rcrc_keras.scores import shown
 from rcrc_keras.seeds import validation_seeds
-from rcrc_keras.training.cma.learner import Evolution
-from rcrc_keras.training.curriculum import episode_seeds, hardest_seeds
+from rcrc_keras.training.budget import reason_to_stop
+from rcrc_keras.training.checkpoint import Checkpoint
 from rcrc_keras.training.event_log import EventLog
-from rcrc_keras.training.gradient.learner import PolicyGradient
-from rcrc_keras.training.imitation.learner import Imitation
-from rcrc_keras.training.learner import Search, under, within
-from rcrc_keras.training.runs import CHECKPOINT, Checkpoint, Run
-from rcrc_keras.workers.dask_workers import Workers, check_worker_count, open_workers, split
+from rcrc_keras.training.learner import Learner, under, within
+from rcrc_keras.training.migration import checkpoint_from_format_1
+from rcrc_keras.training.runs import CHECKPOINT, Run
+from rcrc_keras.workers import Workers, check_worker_count, open_workers
+from rcrc_keras.workers.jobs import one_thread
 
-if TYPE_CHECKING:
-    from distributed import Client
+SAVE_SECONDS = 1.0  # quicker generations share a checkpoint, or they would mostly wait for the disk
 
 
 def train(
     config: Config,
     out: str | Path,
     workers: int | Workers | None = None,
-    scheduler: str | Client | None = None,
+    scheduler: Any = None,
     progress: bool = True,
     tensorboard: bool = False,
 ) -> Run:
@@ -45,152 +44,155 @@ def train(
     if not isinstance(config, Config):
         raise InputError(f"train needs a Config, such as Config.from_yaml('evolve'); got {config!r}.")
     check_worker_count(workers)
-    run, interface = Run(out), interface_of(config)
+    run = Run(out)
     log = EventLog(run.folder) if tensorboard else None
     if run.is_complete(config):
         if log:
             log.catch_up(run.history.to_dict("records"))
         return run
-    search, batches = search_for(config, interface), useful_workers(config)
-    # One thread here too, so that the number of cores cannot change the rounding.
-    with run.claimed(config), threadpool_limits(1):
-        checkpoint = _resume(run, search)
-        if progress and isinstance(workers, int) and workers > batches:
-            print(f"These settings have work for {batches} workers; see batch_size.", file=sys.stderr)
-        with open_workers(workers, scheduler, useful=batches) as pool:
-            training = _Training(run, config, interface, search, pool.knowing(config.env), checkpoint)
-            training.to_the_end(progress, log)
+    run.check_usable(config)
+    with one_thread():
+        # A new run is checked before its folder is made.
+        learner = None if (run.folder / CHECKPOINT).exists() else learner_for(config)
+        with run.claimed(config):
+            training = _Training(run, config, learner, log)
+            if progress:
+                tell(f"Training on {training.learner.player.environment}.")
+            with open_workers(workers, scheduler) as pool:
+                training.to_the_end(pool, progress)
     return run
 
 
-def useful_workers(config: Config) -> int:
-    """The batches of a generation or of a validation, whichever has more."""
-    return len(split(max(config.population * config.episodes, config.validation_episodes), config.batch_size))
+def learner_for(config: Config, stored: Interface | None = None) -> Learner:
+    """Also the check that the environment, the extractor and the learner suit each other."""
+    config.refuse_idle()
+    environment = Environment.of(config, stored)
+    extractor = extractor_for(config, environment.interface)
+    player = Player(environment, extractor, extractor.fingerprint)
+    return config.learner.load()(config.group(config.learner.settings_class()), player, config.batch_size)
 
 
-def validation_scores(config: Config, readout: np.ndarray, episodes: int, workers: Workers) -> np.ndarray:
-    """Whole episodes, in float32 as the saved agent will play them."""
-    config, seeds = config.replace(precision="float32"), validation_seeds(episodes)
-    jobs = [(config, readout, seeds[batch], True) for batch in split(episodes, config.batch_size)]
-    return Episodes.join(workers.map(score_readouts, jobs)).scores
+def validation_scores(learner: Learner, agent: StoredAgent, episodes: int, workers: Workers) -> np.ndarray:
+    """Whole episodes, played by the agent as it will be saved."""
+    player, seeds = replace(learner.player, extractor=agent.extractor), validation_seeds(episodes)
+    jobs = [(seeds[batch], agent.readout) for batch in learner.batches(episodes, workers)]
+    return Episodes.join(workers.results(player.score, jobs)).scores
 
 
-def search_for(config: Config, interface: Interface) -> Search:
-    """Also the check that the search can handle a readout of this shape."""
-    if config.recipe == "imitate":
-        return Imitation(config, interface)
-    return (Evolution if config.search == "cma" else PolicyGradient)(config, interface)
-
-
-def _resume(run: Run, search: Search) -> Checkpoint | None:
-    checkpoint = run.read_checkpoint()
-    if checkpoint:
-        try:
-            _restore(search, checkpoint)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{run.folder / CHECKPOINT} does not fit its run ({first_line(error)}), so it cannot be used."
-            ) from None
-    return checkpoint
-
-
-def _restore(search: Search, checkpoint: Checkpoint) -> None:
-    blank, stored = search.state(), within("search", checkpoint.arrays)
-    for key in blank.keys() & stored.keys():
-        if blank[key].size > 1 and (stored[key].shape != blank[key].shape or np.isnan(stored[key]).any()):
-            raise ValueError(f"{key} has a wrong shape or holds NaN")
-    search.restore(stored)
-    readout = search.readout()
-    if {readout.shape, checkpoint.arrays.get("chosen", readout).shape} != {search.shape}:
-        raise ValueError("a readout has a wrong shape")
+def _resume(run: Run, config: Config, checkpoint: Checkpoint) -> tuple[Learner, Checkpoint]:
+    try:
+        checkpoint = checkpoint if checkpoint.interface else checkpoint_from_format_1(checkpoint, run, config)
+        learner = learner_for(config, Interface.model_validate_json(checkpoint.interface or ""))
+        extractor = replace(learner.player.extractor, arrays=within("extractor", checkpoint.arrays))
+        extractor.check(checkpoint.fingerprint)
+        learner.player = replace(learner.player, extractor=extractor)
+        blank, stored = learner.state(), within("search", checkpoint.arrays)
+        for key in blank.keys() & stored.keys():
+            if blank[key].size > 1 and (stored[key].shape != blank[key].shape or np.isnan(stored[key]).any()):
+                raise ValueError(f"{key} has a wrong shape or holds NaN")
+        learner.restore(stored)
+        readout = learner.readout()
+        if {readout.shape, checkpoint.arrays.get("chosen", readout).shape} != {learner.player.readout_shape}:
+            raise ValueError("a readout has a wrong shape")
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{run.folder / CHECKPOINT} does not fit its run ({first_line(error)}), so it cannot be used."
+        ) from None
+    return learner, checkpoint
 
 
 class _Training:
-    def __init__(
-        self,
-        run: Run,
-        config: Config,
-        interface: Interface,
-        search: Search,
-        workers: Workers,
-        checkpoint: Checkpoint | None,
-    ) -> None:
-        self.run, self.config, self.interface = run, config, interface
-        self.search = search
-        self.started = monotonic() - (checkpoint.seconds if checkpoint else 0)
-        self.checkpoint = checkpoint or Checkpoint(workers.everywhere(fingerprint, config, interface))
-        self.workers = workers.checking(check_fingerprint, config, interface, self.checkpoint.fingerprint)
-        self.workers.everywhere(fingerprint, config, interface)  # a mismatch shows before anything is written
+    def __init__(self, run: Run, config: Config, new: Learner | None, log: EventLog | None) -> None:
+        self.run, self.config, self.log = run, config, log
+        if stored := run.read_checkpoint():
+            self.learner, self.checkpoint = _resume(run, config, stored)
+        else:
+            self.learner = new or learner_for(config)
+            player = self.learner.player
+            self.checkpoint = Checkpoint(
+                [*player.fingerprint], interface=player.environment.interface.model_dump_json()
+            )
+        if config.generations < len(self.checkpoint.history):
+            raise InputError(f"{run.folder} already has {len(self.checkpoint.history)} generations.")
+        self._unsaved: Checkpoint | None = None
+        self._saved_choice: dict[str, float] | None = None
+        self._saved_at = -np.inf
+        self._started = monotonic() - self.checkpoint.seconds
 
-    def to_the_end(self, progress: bool, log: EventLog | None) -> None:
+    def to_the_end(self, workers: Workers, progress: bool) -> None:
         config, history = self.config, self.checkpoint.history
-        if config.generations < len(history):
-            raise InputError(f"{self.run.folder} already has {len(history)} generations.")
         self.run.write_manifest(config)
         self.run.write_history(self.checkpoint)
-        if log:
-            log.catch_up(history)
-        for _ in self.search.prepare(self.workers, progress):
-            self._save_checkpoint()
-        bar = progress_bar(
-            total=config.generations, initial=len(history), desc="Training", unit="gen", disable=not progress
-        )
-        with bar:
-            while len(history) < config.generations:
-                history.append(self._generation(len(history) + 1))
-                self._save_checkpoint()
-                if log:
-                    log.add(history[-1])
-                bar.set_postfix_str(self._status(), refresh=False)
-                bar.update()
+        if self.log:
+            self.log.catch_up(history)
+        try:
+            for _ in self.learner.prepare(workers, progress):
+                self._note_checkpoint()
+            options: Any = {"desc": "Training", "unit": "gen", "disable": not progress}
+            with progress_bar(total=config.generations, initial=len(history), **options) as bar:
+                while not (stopped := reason_to_stop(config, history)):
+                    history.append(self._generation(len(history) + 1, workers))
+                    self._note_checkpoint()
+                    if self.log:
+                        self.log.add(history[-1])
+                    bar.set_postfix_str(self._status(), refresh=False)
+                    bar.update()
+        finally:
+            self._save()
         # A last validation off the schedule stays out of the checkpoint, so it cannot change a longer run.
-        if config.generations % config.validate_every:
-            self._validate(config.generations)
-        self._save_agent()
-        self.run.write_manifest(config, self.checkpoint.chosen)
+        if np.isnan(history[-1]["validation"]):
+            self._validate(len(history), workers)
+        self._save_agent(self.checkpoint)
+        self.run.write_manifest(config, self.checkpoint.chosen, stopped)
 
-    def _generation(self, number: int) -> dict[str, float]:
-        history = self.checkpoint.history
-        seeds = episode_seeds(self.config, number, self.checkpoint.arrays.get("hardest", np.empty(0, int)))
-        generation = self.search.advance(number, seeds, self.workers)
-        self.checkpoint.arrays["hardest"] = hardest_seeds(self.config, seeds, generation.played.scores)
-        candidates = generation.played.scores.reshape(self.config.population, -1).mean(axis=1)
-        frames = int(generation.played.frames.sum()) + generation.extra_frames
-        validation = self._validate(number) if number % self.config.validate_every == 0 else np.nan
-        return {
-            "generation": number,
-            "frames": frames + (history[-1]["frames"] if history else 0),
-            "seconds": round(monotonic() - self.started, 2),
-            "best": candidates.max(),
-            "mean": candidates.mean(),
-            "worst": candidates.min(),
-            "sigma": generation.sigma,
-            "validation": validation,
-        }
+    def _generation(self, number: int, workers: Workers) -> dict[str, float]:
+        row, history = self.learner.advance(number, workers), self.checkpoint.history
+        validation = self._validate(number, workers) if number % self.config.validate_every == 0 else np.nan
+        frames = row.pop("frames") + (history[-1]["frames"] if history else 0)
+        seconds = round(monotonic() - self._started, 2)
+        return {"generation": number, "frames": frames, "seconds": seconds, **row, "validation": validation}
 
-    def _validate(self, number: int) -> float:
-        config, checkpoint, readout = self.config, self.checkpoint, self.search.readout()
-        score = float(validation_scores(config, readout, config.validation_episodes, self.workers).mean())
+    def _validate(self, number: int, workers: Workers) -> float:
+        checkpoint, extractor = self.checkpoint, self.learner.player.extractor
+        agent = StoredAgent.of(self.config, extractor.interface, self.learner.readout(), extractor.arrays)
+        score = float(validation_scores(self.learner, agent, self.config.validation_episodes, workers).mean())
         if not checkpoint.chosen or score >= checkpoint.chosen["validation"]:
             checkpoint.chosen = {"generation": number, "validation": score}
-            checkpoint.arrays["chosen"] = readout.copy()
-            self._save_agent()
+            checkpoint.arrays |= {"chosen": agent.readout} | under("chosen", extractor.arrays)
         return score
 
-    def _save_agent(self) -> None:
-        """A worker makes the file, because it has Keras loaded already."""
-        checkpoint = self.checkpoint
-        agent = StoredAgent(self.config, self.interface, checkpoint.fingerprint, checkpoint.arrays["chosen"])
-        (contents,) = self.workers.map(StoredAgent.as_file, [(agent,)])
-        with replacing(self.run.folder / RUN_AGENT) as partial:
-            partial.write_bytes(contents)
+    def _note_checkpoint(self) -> None:
+        """Keep a copy, since an error or Ctrl-C may come when the learner is half way to its next state."""
+        checkpoint, is_due = self.checkpoint, monotonic() - self._saved_at >= SAVE_SECONDS
+        state = {key: array if is_due else array.copy() for key, array in self.learner.state().items()}
+        arrays = {key: array for key, array in checkpoint.arrays.items() if key.startswith("chosen")}
+        checkpoint.arrays = (
+            arrays | under("search", state) | under("extractor", self.learner.player.extractor.arrays)
+        )
+        checkpoint.seconds = monotonic() - self._started
+        self._unsaved = replace(checkpoint, history=list(checkpoint.history), arrays=dict(checkpoint.arrays))
+        if is_due:
+            self._save()
 
-    def _save_checkpoint(self) -> None:
-        self.checkpoint.seconds = monotonic() - self.started
-        self.checkpoint.arrays |= under("search", self.search.state())
-        self.run.write_checkpoint(self.checkpoint)
+    def _save(self) -> None:
+        checkpoint, self._unsaved = self._unsaved, None
+        if checkpoint:
+            self._save_agent(checkpoint)
+            self.run.write_checkpoint(checkpoint)
+            self._saved_at = monotonic()
+
+    def _save_agent(self, checkpoint: Checkpoint) -> None:
+        if checkpoint.chosen != self._saved_choice:
+            interface, arrays = self.learner.player.environment.interface, checkpoint.arrays
+            StoredAgent.of(self.config, interface, arrays["chosen"], within("chosen", arrays)).write(
+                self.run.folder / RUN_AGENT
+            )
+            self._saved_choice = checkpoint.chosen
 
     def _status(self) -> str:
         row, chosen = self.checkpoint.history[-1], self.checkpoint.chosen
-        validation = f", validation {chosen['validation']:.0f}" if chosen else ""
-        return f"mean {row['mean']:.0f}{validation}, {row['frames'] / row['seconds']:,.0f} frames/s"
+        validation = f", validation {shown(chosen['validation'])}" if chosen else ""
+        speed = row["frames"] / max(row["seconds"], 0.01)
+        return f"mean {shown(row['mean'])}{validation}, {speed:,.0f} frames/s"

@@ -11,24 +11,25 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from rcrc_keras.agents.stored import RUN_AGENT, load_agent
+from rcrc_keras.agents.stored import RUN_AGENT
 from rcrc_keras.config import Config
+from rcrc_keras.envs.factories import is_same_env, renaming_hint, undigested
 from rcrc_keras.errors import InputError
-from rcrc_keras.files import PARTIAL_PREFIX, checked_file, replacing
+from rcrc_keras.files import checked_file, contents_of, replacing
 from rcrc_keras.provenance import hardware, versions
 from rcrc_keras.seeds import TRAINING_SEEDS, VALIDATION_SEEDS
+from rcrc_keras.settings.groups import BUDGETS
+from rcrc_keras.training.budget import reason_to_stop
 from rcrc_keras.training.checkpoint import Checkpoint, Chosen
 
 if TYPE_CHECKING:
     from rcrc_keras.agents.agent import Agent
 
 FORMAT = "rcrc-keras run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, CHECKPOINT, HISTORY, LOCK = "manifest.json", "checkpoint.npz", "history.csv", ".lock"
 MAX_HISTORY_BYTES = 200_000_000  # a million generations
 _COLUMNS = ["generation", "frames", "seconds", "best", "mean"]
-# A folder with nothing else counts as empty. File managers leave the last two.
-_LITTER = (LOCK, PARTIAL_PREFIX + MANIFEST, ".DS_Store", "desktop.ini")
 
 
 class _Manifest(BaseModel, strict=True):
@@ -86,45 +87,50 @@ class Run:
     @cached_property
     def agent(self) -> Agent:
         """The readout that did best on the validation tracks."""
+        from rcrc_keras.agents.agent import load_agent  # Keras is slow to import
+
         return load_agent(self.folder)
 
     def is_complete(self, config: Config) -> bool:
         if not all((self.folder / name).is_file() for name in (MANIFEST, HISTORY, RUN_AGENT)):
             return False
-        is_finished = bool(self.manifest["chosen"]) and self.config == config
-        return is_finished and len(self.history) == config.generations
+        if not self.manifest["chosen"] or self._changes(config):
+            return False
+        return bool(reason_to_stop(config, self.history.to_dict("records"))) and not self._overspent(config)
+
+    def _overspent(self, config: Config) -> str | None:
+        """Why a run of these settings would have stopped before this one's last generation."""
+        rows = self.history.to_dict("records") if (self.folder / HISTORY).exists() else []
+        return reason_to_stop(config, rows[:-1])
+
+    def _changes(self, config: Config) -> list[str]:
+        """How the settings differ from the run's, apart from the budgets."""
+        before = self.config
+        keys = [
+            key for key, value in config if key not in {"env", *BUDGETS} and value != getattr(before, key)
+        ]
+        keys += [] if is_same_env(before.env, config.env) else ["env"]
+        return [f"{key} was {getattr(before, key)!r} and is now {getattr(config, key)!r}" for key in keys]
 
     def check_usable(self, config: Config) -> None:
         """Refuse a folder with someone else's files, or with a run of other settings."""
-        if not self.folder.exists():
+        if not (names := contents_of(self.folder, MANIFEST)):
             return
-        if not self.folder.is_dir():
-            raise InputError(f"{self.folder} is a file, not a folder.")
-        names = sorted(p.name for p in self.folder.iterdir() if p.name not in _LITTER)
-        if not names:
-            return
-        if MANIFEST not in names:
-            raise InputError(
-                f"{self.folder} holds other files ({', '.join(names[:3])}). Choose an empty folder."
-            )
-        before, chosen = self.config, self.manifest["chosen"]
+        before, chosen = self.config.env, self.manifest["chosen"]
         if names == [MANIFEST] and not chosen:  # it failed at its start, perhaps because of a setting
             return
-        changes = [
-            f"{key} was {getattr(before, key)!r} and is now {value!r}"
-            for key, value in config
-            if key != "generations" and value != getattr(before, key)
-        ]
-        if changes:
+        if changes := self._changes(config):
+            is_edited = undigested(before) == undigested(config.env) and not is_same_env(before, config.env)
             raise InputError(
                 f"{self.folder} holds a run with other settings: {'; '.join(changes)}. Choose another folder."
+                + f" The factory's code or data has changed. {renaming_hint(before)}" * is_edited
             )
-        done = len(self.history) if HISTORY in names else 0
-        if config.generations < done:
+        if reason := self._overspent(config):
             raise InputError(
-                f"{self.folder} already has {done} generations; generations is {config.generations}."
+                f"{self.folder} already has {len(self.history)} generations, and this run would have stopped "
+                f"earlier, when {reason}."
             )
-        if (done or chosen) and CHECKPOINT not in names:
+        if (HISTORY in names or chosen) and CHECKPOINT not in names and not self.is_complete(config):
             raise InputError(f"{self.folder} holds results but no {CHECKPOINT}, so it cannot be resumed.")
 
     @contextmanager
@@ -143,8 +149,10 @@ class Run:
             self.check_usable(config)
             yield
 
-    def write_manifest(self, config: Config, chosen: dict[str, float] | None = None) -> None:
-        """`chosen` describes the agent, and is there only when the run is complete."""
+    def write_manifest(
+        self, config: Config, chosen: dict[str, float] | None = None, stopped: str | None = None
+    ) -> None:
+        """Only a complete run has `chosen`, which describes the agent, and `stopped`, why it ended."""
         seen = self.manifest["computed_with"] if (self.folder / MANIFEST).exists() else []
         here = {"versions": versions(), "hardware": hardware()}
         manifest = {
@@ -156,6 +164,7 @@ class Run:
             "validation_seeds": [VALIDATION_SEEDS[0], VALIDATION_SEEDS[config.validation_episodes - 1]],
             "computed_with": seen if here in seen else [*seen, here],
             "chosen": chosen,
+            "stopped": stopped,
         }
         with replacing(self.folder / MANIFEST) as path:
             path.write_text(json.dumps(manifest, indent=2) + "\n")

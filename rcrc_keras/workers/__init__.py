@@ -1,1 +1,43 @@
-"""Where episodes are played: in this process, or on Dask."""
+"""Where episodes are played: in this process, in others on this machine, or on a Dask cluster."""
+
+from contextlib import AbstractContextManager, closing, nullcontext
+from typing import Any
+
+import numpy as np
+from loky import cpu_count
+
+from rcrc_keras.errors import InputError
+from rcrc_keras.workers.jobs import Workers
+from rcrc_keras.workers.local import LocalWorkers
+
+MAX_LOCAL_WORKERS = 256
+__all__ = ["Workers", "check_worker_count", "open_workers", "split"]
+
+
+def open_workers(
+    workers: int | Workers | None = None, scheduler: Any = None, useful: int = MAX_LOCAL_WORKERS
+) -> AbstractContextManager[Workers]:
+    """`workers` processes (by default one for each core, and never more than `useful`), or a cluster's.
+
+    One worker is your own process. `scheduler` is a Dask address or client. Pass what this yields as the
+    `workers` of `train` or `evaluate` to start the processes only once.
+    """
+    check_worker_count(workers)
+    if isinstance(workers, Workers):
+        return nullcontext(workers)
+    if scheduler:
+        from rcrc_keras.workers.cluster import ClusterWorkers  # Dask is slow to import
+
+        return closing(ClusterWorkers(scheduler))
+    count = min(workers or cpu_count(), useful)
+    return closing(LocalWorkers(count) if count > 1 else Workers())
+
+
+def check_worker_count(workers: int | Workers | None) -> None:
+    if isinstance(workers, int) and not 1 <= workers <= MAX_LOCAL_WORKERS:
+        raise InputError(f"workers must be from 1 to {MAX_LOCAL_WORKERS}, got {workers}.")
+
+
+def split(count: int, batch_size: int, multiple: int = 2) -> list[np.ndarray]:
+    """The indices of each batch. Where there are enough, their number is a multiple of `multiple`."""
+    return np.array_split(np.arange(count), min(multiple * -(-count // (multiple * batch_size)), count))

@@ -1,125 +1,58 @@
-"""How a job travels to a Dask worker and runs there.
+"""What all workers offer, and how a job travels to another process."""
 
-Jobs and results travel as bytes, so the scheduler needs nothing but Dask, and a worker is set up and
-checked before it imports what the job names.
-"""
-
-import io
-import os
 import pickle
-import platform
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 import cloudpickle
-import gymnasium as gym
-import numpy as np
-from distributed import get_worker
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from rcrc_keras import __version__
 from rcrc_keras.errors import InputError
-from rcrc_keras.provenance import versions
-from rcrc_keras.settings.threads import WORKER_VARIABLES
-
-# Neither building a Keras model nor most environments may share a process with another thread's.
-_ONE_AT_A_TIME = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Job:
-    function: Callable[..., Any]
-    arguments: tuple
-    registry: dict[str, Any]  # Gymnasium's entries that the worker may lack
-    check: Callable[[], None] | None  # raises an InputError on a worker that is unfit for the job
+class Workers:
+    """One worker, which is this process. So `print`, breakpoints and tracebacks work in an environment."""
 
-    def parcel(self) -> bytes:
-        """Unpickling this runs the job, and gives its packed result."""
-        return pickle.dumps(_Parcel(pack(self)))
+    count = 1
 
+    def results[R](self, function: Callable[..., R], jobs: Iterable[tuple]) -> Iterator[R]:
+        """`function(*job)` for each job, in order."""
+        for job in jobs:
+            with one_thread():
+                result = function(*job)
+            yield result
 
-@dataclass(frozen=True)
-class _Parcel:
-    job: bytes
-
-    def __reduce__(self) -> tuple:
-        return _run, (_installation(), self.job)
+    def close(self) -> None:
+        pass
 
 
-def _run(expected: dict[str, str], packed: bytes) -> bytes:
-    with _ONE_AT_A_TIME:
-        _use_one_thread()
-        _check_installation(expected)
-        job = pickle.loads(packed)
-        gym.registry.update(job.registry)
-        if job.check:
-            try:
-                job.check()
-            except InputError as error:
-                raise InputError(f"The worker {get_worker().address} cannot take part. {error}") from None
-        return pack(job.function(*job.arguments))
+def one_thread() -> Any:
+    """Within it, the number of cores cannot change the rounding."""
+    return _libraries().limit(limits=1)
 
 
 @cache
-def _use_one_thread() -> None:
-    os.environ.update(WORKER_VARIABLES)
-    threadpool_limits(1)
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, and only those that are loaded are found)
+
+    return ThreadpoolController()
 
 
-@cache
-def _installation() -> dict[str, str]:
-    return versions() | {
-        "rcrc-keras": __version__,
-        "python": ".".join(platform.python_version_tuple()[:2]),
-        "KERAS_BACKEND": os.environ.get("KERAS_BACKEND", "tensorflow"),
-    }
+def pack(function: Callable[..., Any], job: tuple) -> bytes:
+    try:
+        return cloudpickle.dumps((function, job))
+    except Exception as error:  # whatever an object's __reduce__ raises
+        raise InputError(f"The workers cannot be sent this environment: {error}. Use workers=1.") from None
 
 
-def _check_installation(expected: dict[str, str]) -> None:
-    """A run's manifest records the versions of the user's process, so they must be the ones that played."""
-    differences = [
-        f"{name} {found} rather than {expected[name]}"
-        for name, found in _installation().items()
-        if expected.get(name, found) != found
-    ]
-    if differences:
-        raise InputError(
-            f"The worker {get_worker().address} has {', '.join(differences)}. "
-            "Give it the same as this process has, and restart it."
-        )
-
-
-def pack(value: Any) -> bytes:
-    """A pickle in which a Gram matrix takes a half or a quarter of the room, and loses no bit."""
-    with io.BytesIO() as file:
-        _Packer(file).dump(value)
-        return file.getvalue()
-
-
-class _Packer(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        if not _is_symmetric(value):
-            return super().reducer_override(value)
-        triangle = value[np.tri(len(value), dtype=bool)]
-        with np.errstate(over="ignore"):
-            single = triangle.astype(np.float32)
-        # The order in memory decides which BLAS kernel later reads the matrix, and so the rounding.
-        order = "C" if value.flags.c_contiguous else "F"
-        shortest = single if np.array_equal(single, triangle) else triangle
-        return _mirrored, (shortest, len(value), order, value.dtype)
-
-
-def _is_symmetric(value: Any) -> bool:
-    if not (type(value) is np.ndarray and value.ndim == 2 and value.dtype in (np.float32, np.float64)):
-        return False
-    bits = value.view(f"i{value.itemsize}")
-    return value.flags.forc and np.array_equal(bits, bits.T)
-
-
-def _mirrored(triangle: np.ndarray, size: int, order: Literal["C", "F"], dtype: np.dtype) -> np.ndarray:
-    matrix, lower = np.empty((size, size), triangle.dtype), np.tri(size, dtype=bool)
-    matrix[lower] = matrix.T[lower] = triangle
-    return (matrix if order == "C" else matrix.T).astype(dtype, copy=False)
+def run(packed: bytes) -> Any:
+    function, job = pickle.loads(packed)
+    try:
+        return function(*job)
+    except Exception as error:
+        try:
+            pickle.loads(cloudpickle.dumps(error))
+        except Exception:  # an environment's own kind of error may not survive the way back
+            raise RuntimeError(f"{type(error).__name__}: {error}") from error
+        raise

@@ -7,7 +7,7 @@ import rcrc_keras as rc
 from rcrc_keras.envs.maze.flickering import FlickeringMaze
 from rcrc_keras.envs.maze.oracle import action_values, optimal_return
 from rcrc_keras.experiments.beyond import maze_memory, prediction, side_by_side
-from rcrc_keras.models.extractors.random_network.extractor import build_reservoir
+from rcrc_keras.models.extractors.random_network.keras_layers import build_reservoir
 from rcrc_keras.models.helm.network import Dense, Network
 
 MAZE = rc.GoalMaze(layout="...\n.#.\n..G", noise=0)

@@ -13,7 +13,7 @@ from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.convolution.cpu_kernels import tanh_in_place
 from rcrc_keras.models.convolution.cpu_visual import CpuVisual
-from rcrc_keras.models.convolution.small_products import as_int16, as_panels, multiply
+from rcrc_keras.models.small_products import as_int16, as_panels, multiply
 from rcrc_keras.models.extractors.random_network.extractor import Extractor
 from rcrc_keras.models.extractors.random_network.visual import (
     build_cpu_visual,

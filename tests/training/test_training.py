@@ -9,7 +9,7 @@ from rcrc_kit import CARTPOLE, assert_same_run, drive, random_agent, run_python,
 
 import rcrc_keras as rc
 from rcrc_keras.training.cma.learner import Evolution
-from rcrc_keras.workers.dask_workers import Workers
+from rcrc_keras.workers import Workers
 
 RECIPES = {
     "cma": {},

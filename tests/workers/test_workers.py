@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from rcrc_kit import CARTPOLE, COMMAND, assert_same_run, quick, run_python, tiny, wait_until
 
 import rcrc_keras as rc
-from rcrc_keras.workers.dask_workers import split
+from rcrc_keras.workers import split
 from rcrc_keras.workers.jobs import pack
 
 UNGUARDED_SCRIPT = """

@@ -1,213 +1,117 @@
-"""What an agent must know of an environment: the shape of what it sees and how logits become actions."""
+"""What an agent knows of an environment: an encoder for each leaf of an observation, and its actions."""
 
-import math
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import NonNegativeInt, model_validator
 
-from rcrc_keras.config import Config
-from rcrc_keras.envs.frames import blank_score, resize
-from rcrc_keras.envs.spaces.observations import Part, choices_of, leaves, one_hot
-from rcrc_keras.errors import InputError
+from rcrc_keras.envs.spaces.actions import MAX_LOGITS, Actions, actions_of
+from rcrc_keras.envs.spaces.pictures import MAX_CHANNELS, Picture
+from rcrc_keras.envs.spaces.vectors import Frozen, Numbers, bounds_of, choices_of, leaves
+from rcrc_keras.errors import InputError, first_line
+from rcrc_keras.settings.groups import EnvSettings
 
-MAX_VECTOR = 4096
-MAX_CHANNELS = 16
-MAX_LOGITS = 256
-LARGEST_BOUND = 1e6  # environments write larger ones to mean that there is none
-FULLEST = 0.96  # the share of its range that stands for a full action, which tanh never reaches
-
-
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
+MAX_VECTOR, MAX_PICTURES = 4096, 8
+# A batch as an extractor takes it: uint8 for each picture, and then any numbers as one float32 matrix.
+type Inputs = list[np.ndarray]
 
 
-class BoxActions(_Frozen):
-    """action = clip(centre + spread · tanh(logit), low, high); a spread of 0 marks an unbounded action."""
-
-    shape: tuple[PositiveInt, ...]
-    low: tuple[float, ...]
-    high: tuple[float, ...]
-    centre: tuple[float, ...]
-    spread: tuple[float, ...]
-
-    @property
-    def logits(self) -> int:
-        return len(self.low)
-
-    def squash(self, logits: Any, ops: Any = np) -> Any:
-        """`ops` is NumPy or `keras.ops`."""
-        low, high, centre, spread = np.array([self.low, self.high, self.centre, self.spread], np.float32)
-        actions = ops.where(spread > 0, centre + spread * ops.tanh(logits), logits)
-        return ops.reshape(ops.clip(actions, low, high), (-1, *self.shape))
-
-    def logits_for(self, actions: np.ndarray) -> np.ndarray:
-        """The inverse of `squash`, kept finite at the bounds."""
-        low, high, centre, spread = np.array([self.low, self.high, self.centre, self.spread])
-        actions = _as_rows(actions, self.shape).clip(low, high)
-        shares = ((actions - centre) / np.where(spread > 0, spread, 1)).clip(-FULLEST, FULLEST)
-        return np.where(spread > 0, np.arctanh(shares), actions)
-
-
-class ChoiceActions(_Frozen):
-    """Each choice is the largest of its own group of logits."""
-
-    shape: tuple[PositiveInt, ...]
-    counts: tuple[PositiveInt, ...]
-    starts: tuple[int, ...]
-
-    @property
-    def logits(self) -> int:
-        return sum(self.counts)
-
-    def squash(self, logits: Any, ops: Any = np) -> Any:
-        groups = zip(np.cumsum(self.counts), self.counts, self.starts, strict=True)
-        choices = [ops.argmax(logits[:, end - count : end], axis=1) + start for end, count, start in groups]
-        return ops.reshape(ops.stack(choices, axis=1), (-1, *self.shape))
-
-    def logits_for(self, actions: np.ndarray) -> np.ndarray:
-        return one_hot(_as_rows(actions, self.shape), self.counts, self.starts, "action")
-
-
-def _as_rows(actions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    if actions.shape[1:] != shape or not np.isfinite(actions).all():
-        raise InputError(f"each action must be finite and of shape {shape}; got shape {actions.shape[1:]}.")
-    return actions.reshape(len(actions), -1)
-
-
-# The paper's squashing: gas idles at a half, and the brake is off for every negative logit.
-CAR_ACTIONS = BoxActions(shape=(3,), low=(-1, 0, 0), high=(1, 1, 1), centre=(0, 0.5, 0), spread=(1, 0.5, 1))
-
-
-class Interface(_Frozen):
-    observation_shape: tuple[PositiveInt, ...]
-    white: float | None  # the value of a white pixel; None when observations are not pictures
-    actions: BoxActions | ChoiceActions
-    channels_first: bool = False  # also for a stack of pictures
-    parts: tuple[Part, ...] = ()  # when an observation is not a single array
-    bounds: tuple[tuple[float, float], ...] = ()  # for each number of a vector, what is mapped to −1 and 1
+class Interface(Frozen):
+    actions: Actions
+    pictures: tuple[Picture, ...] = ()
+    numbers: tuple[Numbers, ...] = ()
+    vector_size: NonNegativeInt = 0  # of `numbers`, laid end to end
+    bounds: tuple[tuple[float, float], ...] = ()  # for each of those, what is mapped to −1 and 1
 
     @classmethod
-    def of(cls, observations: gym.Space, actions: gym.Space, rescale: bool = False) -> Self:
-        seen = _picture_of(observations) or _vector_of(observations, rescale)
-        return cls(**seen, actions=_actions_of(actions))
-
-    def input_shape(self, config: Config) -> tuple[int, ...]:
-        size = math.prod(self.observation_shape)
-        if self.white is None:
-            return (size,)
-        height, width = self.observation_shape[self.channels_first :][:2]
-        return (config.image_size, config.image_size, size // (height * width))
-
-    def readout_shape(self, config: Config) -> tuple[int, int]:
-        visual = self.input_shape(config)[0] if self.white is None else config.extractors * config.features
-        return visual + config.extractors * config.reservoir * config.has_reservoir + 1, self.actions.logits
-
-    def read(self, observation: Any, config: Config) -> np.ndarray:
-        """What the agent looks at in one observation, as an array."""
-        chosen = select_observation(observation, config)
-        return (
-            np.concatenate([part.read(chosen) for part in self.parts]) if self.parts else np.asarray(chosen)
-        )
-
-    def prepare(self, observations: np.ndarray, config: Config) -> np.ndarray:
-        """A batch of what `read` gives, as the extractor takes it: uint8 pictures or float32 vectors."""
-        if observations.shape[1:] != self.observation_shape:
+    def of(cls, env: gym.Env, settings: EnvSettings, like: Interface | None = None) -> Self:
+        """`like` is a stored interface, whose choice of which leaves are pictures stands."""
+        space, key = env.observation_space, settings.observation
+        if key not in (None, "render") and not (isinstance(space, gym.spaces.Dict) and key in space.keys()):  # noqa: SIM118
+            raise InputError(f"observation {key!r} is no key of {space}.")
+        pictures, vectors = [], {}
+        for path, leaf in leaves(space) if key in (None, "render") else leaves(space[key], (key,)):  # type: ignore[index]
+            if (picture := Picture.of(path, leaf)) and _is_wanted(picture, settings.observation_kind, like):
+                pictures.append(picture)
+            else:
+                vectors[path] = leaf
+        size = sum(map(gym.spaces.flatdim, vectors.values()))
+        lacks_picture = settings.observation_kind == "picture" and not pictures
+        if size > MAX_VECTOR or len(pictures) > MAX_PICTURES or not (size or pictures) or lacks_picture:
             raise InputError(
-                f"Expected an observation of shape {self.observation_shape}, got {observations.shape[1:]}."
+                f"Observations must be up to {MAX_PICTURES} pictures (with a lower bound, and up to "
+                f"{MAX_CHANNELS} channels) and at most {MAX_VECTOR} numbers, got {space} with "
+                f"observation_kind {settings.observation_kind!r}."
             )
-        if not np.isfinite(observations).all():
+        return cls(
+            actions=actions_of(env.action_space),
+            pictures=tuple(pictures),
+            numbers=tuple(Numbers(path=path, **choices_of(leaf)) for path, leaf in vectors.items()),
+            vector_size=size,
+            bounds=tuple(pair for leaf in vectors.values() for pair in bounds_of(leaf) if settings.rescale),
+        )
+
+    def observed(self) -> str:
+        """In words. An agent can play wherever this and its actions' space are the same."""
+        parts = [f"a picture {p.shape} from {p.low:g} to {p.high:g}{_at(p.path)}" for p in self.pictures]
+        where = "".join(
+            _at(n.path) + (f" as choices among {list(n.counts)}" if n.counts else "") for n in self.numbers
+        )
+        return " and ".join(parts + [f"a vector of {self.vector_size} numbers{where}"] * bool(self.numbers))
+
+    def encode(self, observations: Sequence[Any], image_size: int) -> Inputs:
+        try:
+            inputs = [picture.encode(observations, image_size) for picture in self.pictures]
+            return [*inputs, self._vectors(observations)] if self.numbers else inputs
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Expected an observation with {self.observed()}, got a {type(observations[0]).__name__} "
+                f"({first_line(error)}). It is the first of the values that `reset` and `step` return."
+            ) from None
+
+    def _vectors(self, observations: Sequence[Any]) -> np.ndarray:
+        parts = [numbers.encode(observations) for numbers in self.numbers]
+        vectors = np.hstack(parts) if len(parts) > 1 else parts[0]
+        if vectors.shape[1] != self.vector_size:
+            raise InputError(
+                f"Expected an observation of {self.vector_size} numbers, got {vectors.shape[1]}."
+            )
+        if not np.isfinite(vectors).all():
             raise InputError("An observation holds NaN or infinity.")
-        if self.white is None:
-            vectors = observations.reshape(len(observations), -1)
-            if self.bounds:
-                low, high = np.array(self.bounds).T
-                vectors = (vectors - (high + low) / 2) / ((high - low) / 2)
-            return vectors.astype(np.float32)
-        if self.channels_first:
-            observations = np.moveaxis(observations, 1, 3)
-        frames = self._to_bytes(observations, self.white).reshape(*observations.shape[:3], -1)
-        return resize(blank_score(frames) if config.is_car_racing else frames, config.image_size)
+        if self.bounds:
+            vectors = (vectors - self._scaling[0]) / self._scaling[1]
+        return vectors.astype(np.float32)
 
-    @staticmethod
-    def _to_bytes(pictures: np.ndarray, white: float) -> np.ndarray:
-        if pictures.dtype == np.uint8 and white == 255:
-            return pictures
-        low, high = pictures.min(), pictures.max()
-        if low < 0 or high > white or 0 < high <= 1 < white:
-            raise InputError(f"Expected pixels in the range 0 to {white:g}, got {low:g} to {high:g}.")
-        return np.rint(pictures * (255 / white)).astype(np.uint8)
+    @cached_property
+    def _scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        low, high = np.array(self.bounds).T
+        return (high + low) / 2, (high - low) / 2
 
-
-CAR_INTERFACE = Interface(observation_shape=(96, 96, 3), white=255, actions=CAR_ACTIONS)
-
-
-def select_observation(observation: Any, config: Config) -> Any:
-    return observation if config.observation in (None, "render") else observation[config.observation]
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        """A stored one could claim anything."""
+        inputs = max(self.vector_size, sum(sum(numbers.counts) for numbers in self.numbers))
+        has_wide_picture = any(picture.channels > MAX_CHANNELS for picture in self.pictures)
+        if (
+            inputs > MAX_VECTOR
+            or self.actions.logits > MAX_LOGITS
+            or self.pictures[MAX_PICTURES:]
+            or has_wide_picture
+        ):
+            raise ValueError("its observations or actions are too large")
+        return self
 
 
-def _picture_of(space: gym.Space) -> dict[str, Any] | None:
-    if not isinstance(space, gym.spaces.Box) or not 2 <= len(space.shape) <= 4:
-        return None
-    shape, size, white = space.shape, math.prod(space.shape), float(space.high.max())
-    if space.low.min() != 0 or white not in (1, 255):
-        return None
-    first = len(shape) == 4 or (len(shape) == 3 and shape[0] < shape[2])
-    height, width = shape[first:][:2]
-    # A small grid with many planes is a board rather than a picture, and is read as a vector.
-    if min(height, width) < 8 or size // (height * width) > (MAX_CHANNELS if size > MAX_VECTOR else 4):
-        return None
-    return {"observation_shape": shape, "white": white, "channels_first": first}
+def _is_wanted(picture: Picture, kind: str, like: Interface | None) -> bool:
+    if like:
+        return picture.path in [known.path for known in like.pictures]
+    return picture.is_likely(MAX_VECTOR) if kind == "auto" else kind == "picture"
 
 
-def _vector_of(space: gym.Space, rescale: bool) -> dict[str, Any]:
-    found = list(leaves(space))
-    if pictures := [part.path for part, leaf in found if _picture_of(leaf)]:
-        raise InputError(
-            f"A picture cannot be combined with other observations, and {pictures[0][0]!r} holds one. "
-            "Name one key of a dict in the setting `observation`, or wrap the environment in a factory."
-        )
-    size = sum(gym.spaces.flatdim(leaf) for _, leaf in found)
-    if not 0 < size <= MAX_VECTOR:
-        raise InputError(
-            f"Observations must be pictures (from 0 to 1 or 255, with up to {MAX_CHANNELS} channels) "
-            f"or at most {MAX_VECTOR} numbers, got {space}."
-        )
-    bounds = [pair for _, leaf in found for pair in _bounds_of(leaf)] if rescale else []
-    if isinstance(space, gym.spaces.Box):
-        return {"observation_shape": space.shape, "white": None, "bounds": bounds}
-    return {"observation_shape": (size,), "white": None, "bounds": bounds, "parts": [p for p, _ in found]}
-
-
-def _bounds_of(space: gym.Space) -> list[tuple[float, float]]:
-    """(−1, 1) leaves a number as it is."""
-    if not isinstance(space, gym.spaces.Box):
-        return [(-1, 1)] * gym.spaces.flatdim(space)
-    pairs = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
-    return [(low, high) if -LARGEST_BOUND < low < high < LARGEST_BOUND else (-1, 1) for low, high in pairs]
-
-
-def _actions_of(space: gym.Space) -> BoxActions | ChoiceActions:
-    actions: BoxActions | ChoiceActions
-    if isinstance(space, gym.spaces.MultiBinary):
-        space = gym.spaces.MultiDiscrete(np.full(space.shape, 2))
-    if choices := choices_of(space):
-        actions = ChoiceActions(shape=space.shape or (), **choices)
-    elif isinstance(space, gym.spaces.Box) and space.dtype.kind == "f":  # type: ignore[union-attr]
-        low, high = space.low.ravel(), space.high.ravel()
-        bottom, top = np.where((low > -LARGEST_BOUND) & (high < LARGEST_BOUND), [low, high], 0).astype(float)
-        actions = BoxActions(
-            shape=space.shape,
-            low=tuple(low.tolist()),
-            high=tuple(high.tolist()),
-            centre=((top + bottom) / 2).tolist(),
-            spread=((top - bottom) / 2).tolist(),
-        )
-    else:
-        raise InputError(
-            f"Actions must be a Box of floats, Discrete, MultiDiscrete or MultiBinary, got {space}."
-        )
-    if actions.logits > MAX_LOGITS:
-        raise InputError(f"At most {MAX_LOGITS} actions are supported, got {actions.logits}.")
-    return actions
+def _at(path: tuple) -> str:
+    return f" at {list(path)}" if path else ""

@@ -7,27 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rcrc_keras.agents.stored import read_agent
 from rcrc_keras.config import Config
-from rcrc_keras.experiments.rcrc.driving import run_folder
-from rcrc_keras.progress import progress_bar
-from rcrc_keras.training.loop import train, validation_scores
-from rcrc_keras.training.runs import HISTORY, Run
-from rcrc_keras.workers.dask_workers import Workers
+from rcrc_keras.training.loop import learner_for, validation_scores
+from rcrc_keras.training.variants import train_variants
+from rcrc_keras.workers import Workers
 
 NEVER = 1_000_000
-
-
-def train_for_frames(config: Config, frames: int, out: Path, workers: Workers) -> Run:
-    """Train until the first generation that reaches `frames`. Its agent is that generation's."""
-    config, run = config.replace(validate_every=NEVER, validation_episodes=1), Run(out)
-    most = config.population * config.episodes * config.max_steps
-    while True:
-        history = run.history if (out / HISTORY).exists() else pd.DataFrame({"frames": []})
-        left = frames - (history.frames.iloc[-1] if len(history) else 0)
-        more = max(int(left // most), 1) if left > 0 else 0
-        run = train(config.replace(generations=len(history) + more), out, workers, progress=False)
-        if not more:
-            return run
 
 
 def ablate(
@@ -39,16 +25,14 @@ def ablate(
     out: str | Path,
     workers: Workers,
 ) -> pd.DataFrame:
-    """A row for each variant and seed, scored in the training simulator on validation tracks."""
-    configs = {
-        (name, seed): base.replace(**changes, seed=seed)
-        for name, changes in variants.items()
-        for seed in seeds
-    }
+    """A row for each variant and seed, scored after `frames` in the simulator, on validation tracks."""
+    base = base.replace(max_frames=frames, generations=NEVER, validate_every=NEVER, validation_episodes=1)
+    names = {f"{name} {seed}": (name, seed) for name in variants for seed in seeds}
+    configs = {label: base.replace(**variants[name], seed=seed) for label, (name, seed) in names.items()}
     rows = []
-    for (name, seed), config in progress_bar(configs.items(), desc="Variants"):
-        run = train_for_frames(config, frames, run_folder(out, f"{name} {seed}"), workers)
-        scores = validation_scores(config, run.agent.readout, episodes, workers)
+    for label, run in train_variants(configs, out, workers).items():
+        name, seed = names[label]
+        scores = validation_scores(learner_for(configs[label]), read_agent(run), episodes, workers)
         rows.append(
             {
                 "variant": name,
@@ -57,6 +41,7 @@ def ablate(
                 "simulator_mean": scores.mean(),
                 "standard_error": scores.std() / np.sqrt(episodes),
                 "simulator_median": np.median(scores),
+                "folder": run.folder.name,
             }
         )
     return pd.DataFrame(rows)

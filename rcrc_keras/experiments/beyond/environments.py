@@ -9,18 +9,19 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
+from rcrc_keras.agents.stored import read_agent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.factories import register_factory
-from rcrc_keras.envs.making import MissingExtraError, import_extra
+from rcrc_keras.envs.task import MissingExtraError, task_named
 from rcrc_keras.evaluation import random_scores
 from rcrc_keras.experiments.rcrc.claims import paired_gain
-from rcrc_keras.experiments.rcrc.driving import run_folder, tested
+from rcrc_keras.experiments.rcrc.driving import is_car_racing, tested
 from rcrc_keras.experiments.rcrc.paper import PAPER
 from rcrc_keras.files import replacing
 from rcrc_keras.report import Claim, verdict
-from rcrc_keras.training.loop import train
 from rcrc_keras.training.runs import Run
-from rcrc_keras.workers.dask_workers import Workers
+from rcrc_keras.training.variants import train_variants
+from rcrc_keras.workers import Workers
 
 RANDOM_RECORD = "random.json"
 POSITIONS = [0, 2]  # of the cart and the pole; each is followed by its velocity
@@ -38,11 +39,13 @@ class Outcome(NamedTuple):
     random: np.ndarray
 
 
-@register_factory
 def cartpole_without_velocities(render_mode: str | None = None) -> gym.Env:
     env = gym.make("CartPole-v1", render_mode=render_mode)
     high = env.observation_space.high[POSITIONS]  # type: ignore[attr-defined]
     return gym.wrappers.TransformObservation(env, lambda state: state[POSITIONS], gym.spaces.Box(-high, high))
+
+
+register_factory(cartpole_without_velocities, name="cartpole_without_velocities")
 
 
 def playable(configs: Mapping[str, Config]) -> tuple[dict[str, Config], dict[str, str]]:
@@ -50,7 +53,7 @@ def playable(configs: Mapping[str, Config]) -> tuple[dict[str, Config], dict[str
     left_out = {}
     for name, config in configs.items():
         try:
-            import_extra(config.env)
+            task_named(config.env).import_extra()
         except MissingExtraError as error:
             left_out[name] = str(error)
     return {name: config for name, config in configs.items() if name not in left_out}, left_out
@@ -58,7 +61,7 @@ def playable(configs: Mapping[str, Config]) -> tuple[dict[str, Config], dict[str
 
 def train_and_test(name: str, config: Config, out: str | Path, episodes: int, workers: Workers) -> Outcome:
     """Everything is kept in the task's run folder, so a second call only reads it."""
-    run = train(config, run_folder(out, name), workers)
+    run = train_variants({name: config}, out, workers)[name]
     scores, path = tested(run, episodes, workers)["scores"], run.folder / RANDOM_RECORD
     if not path.exists() or len(json.loads(path.read_bytes())) != episodes:
         with replacing(path) as partial:
@@ -78,7 +81,9 @@ def score_table(outcomes: Mapping[str, Outcome], left_out: Mapping[str, str]) ->
                 "env": config.env,
                 "model": config.model,
                 "seed": config.seed,
-                "fixed_weights": networks.setdefault(run.agent.fingerprint, len(networks) + 1),
+                "fixed_weights": networks.setdefault(
+                    tuple(read_agent(run).extractor.fingerprint), len(networks) + 1
+                ),
                 "generations": int(last.generation),
                 "frames": int(last.frames),
                 "test_episodes": len(scores),
@@ -95,7 +100,7 @@ def task_claims(outcomes: Mapping[str, Outcome]) -> list[Claim]:
     """The paper tries only CarRacing, so each other task with a reservoir tests that its model is general."""
     claims = []
     for name, (run, scores, random) in outcomes.items():
-        if run.config.has_reservoir and not run.config.is_car_racing:
+        if run.config.has_reservoir and not is_car_racing(run.config):
             gain, holds = paired_gain(scores, random)
             claim = f"The fixed layer serves other tasks: {name} (rule: better than random, at the 95% level)"
             ours = f"{gain}, by {run.config.recipe} in {run.history.frames.iloc[-1]:,} frames"

@@ -15,12 +15,13 @@ from rcrc_keras.envs.maze.oracle import optimal_return
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiments.resumable import Job, resumable_table
 from rcrc_keras.models.extractors.random_network.esn import ESNCell
-from rcrc_keras.models.extractors.random_network.extractor import build_reservoir
+from rcrc_keras.models.extractors.random_network.keras_layers import build_reservoir
 from rcrc_keras.models.helm.elm import hidden_layer
 from rcrc_keras.models.helm.estimators import HELMEncoder
 from rcrc_keras.models.helm.network import Dense, Network
 from rcrc_keras.models.helm.rows import Rows
 from rcrc_keras.seeds import stream
+from rcrc_keras.settings.groups import EnvSettings
 from rcrc_keras.training.q_learning.fitted_q import ConvergenceError, Transitions, fitted_q
 
 DISCOUNT = 0.9
@@ -42,7 +43,7 @@ class Walks:
     reward: np.ndarray
 
     def transitions(self) -> Transitions:
-        """Every step but those of the last look, after which nothing was seen."""
+        """Every step but those of the last moment, after which nothing was seen."""
         known = np.flatnonzero(self.time < self.time[-1])
         terminal = self.reward[known] > 0
         # The walks that go on keep their order, so the nth of these steps leads to the nth later row.
@@ -66,11 +67,11 @@ class Walker:
         arena, one_hot = FlickeringMaze(self.maze, starts, self.dropout, rng), np.eye(len(ACTIONS))
         states = np.zeros((len(starts), self.cell.units if self.cell else 0), np.float32)
         last = np.zeros((len(starts), len(ACTIONS)), np.float32)
-        looks: list[tuple[np.ndarray, ...]] = []
+        taken: list[tuple[np.ndarray, ...]] = []
         rewards: list[np.ndarray] = []
 
         def policy(active: np.ndarray) -> np.ndarray:
-            seen = np.hstack([self.encode(arena.observe(active)), _ACTION_INPUT * last[active]])
+            seen = np.hstack([self.encode(arena.observe(active)[0]), _ACTION_INPUT * last[active]])
             if self.cell:
                 states[active] = self.cell(seen, [states[active]])[0]
             features = np.hstack([seen, states[active]])
@@ -79,12 +80,12 @@ class Walker:
                 actions = np.where(
                     rng.random(len(active)) < epsilon, actions, values(features).argmax(axis=1)
                 )
-            looks.append((np.full(len(active), len(looks)), features, actions))
+            taken.append((np.full(len(active), len(taken)), features, actions))
             last[active] = one_hot[actions]
             return last[active]
 
-        play(arena, policy, Config(max_steps=steps), on_frame=lambda _, reward: rewards.append(reward))
-        time, features, action = map(np.concatenate, zip(*looks, strict=True))
+        play(arena, policy, EnvSettings(max_steps=steps), on_frame=lambda _, reward: rewards.append(reward))
+        time, features, action = map(np.concatenate, zip(*taken, strict=True))
         return Walks(time, features, action, np.concatenate(rewards))
 
     def learn(self, walks: int, rng: np.random.Generator) -> Dense:
@@ -116,7 +117,9 @@ class Walker:
 def fit_features(maze: GoalMaze, dropout: float, count: int, seed: int) -> Network:
     """The H-ELM's encoder and radial-basis nodes, from `count` first frames of walks and no labels."""
     rng = stream(seed, "encoder images")
-    images = FlickeringMaze(maze, rng.choice(maze.free_cells, count), dropout, rng).observe(np.arange(count))
+    images = FlickeringMaze(maze, rng.choice(maze.free_cells, count), dropout, rng).observe(np.arange(count))[
+        0
+    ]
     encode = HELMEncoder(_ENCODER, seed=seed).fit(images).network_.merged()
     codes = Rows.of(encode(images.astype(np.float64)))
     return encode.then(hidden_layer(codes, "rbf", _NODES_PER_CELL * maze.grid.size, _GAIN, seed)).merged()

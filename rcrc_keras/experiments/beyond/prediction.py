@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from rcrc_keras.agents.agent import Agent
-from rcrc_keras.agents.rollout import extractor_for, play, readout_policy
+from rcrc_keras.agents.rollout import FeatureStream, play
 from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import SimulatorArena
+from rcrc_keras.envs.car_racing.arena import SimulatorArena
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiments.resumable import Job, resumable_table
+from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.models.extractors.random_network.esn import ESNCell
-from rcrc_keras.models.extractors.random_network.extractor import build_reservoir
+from rcrc_keras.models.extractors.random_network.keras_layers import build_reservoir
 from rcrc_keras.models.ridge import NormalEquations, product
 from rcrc_keras.seeds import held_out_seeds, stream, training_seeds, validation_seeds
 from rcrc_keras.training.noise import Drift
@@ -47,18 +48,15 @@ class Drive(NamedTuple):
 def record_drives(driver: Agent, watcher: Config, tracks: Sequence[int]) -> list[Drive]:
     """The driver plays under drifting noise, while the extractor of `watcher` looks on at each decision."""
     config = driver.settings
-    arena = SimulatorArena(config, tracks)
-    drive, extractor = readout_policy(arena, config, driver.readout), extractor_for(watcher, arena.interface)
+    arena = SimulatorArena(tracks)
+    drive = FeatureStream(arena, driver.extractor).policy(driver.readout)
+    watch = FeatureStream(arena, extractor_for(watcher, arena.interface))
     drift = Drift(stream(watcher.seed, "drift", tracks[0]), (len(tracks), 3), _DRIFT_SPREAD, _DRIFT_MEMORY)
-    states = extractor.initial_states(len(tracks))
     rows: list[list[np.ndarray]] = [[] for _ in tracks]
 
     def policy(active: np.ndarray) -> np.ndarray:
         logits = drive(active) + drift()[active]
-        features, states[active] = extractor(
-            arena.simulator.render(active, watcher.image_size), states[active]
-        )
-        seen = np.hstack([features[:, :-1], arena.interface.actions.squash(logits)], dtype=np.float32)
+        seen = np.hstack([watch(active)[:, :-1], arena.interface.actions.squash(logits)], dtype=np.float32)
         for car, row in zip(active, seen, strict=True):
             rows[car].append(row)
         return logits

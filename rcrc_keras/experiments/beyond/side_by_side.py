@@ -8,9 +8,8 @@ import pandas as pd
 from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiments.beyond.ablation import ablate
-from rcrc_keras.experiments.rcrc.driving import run_folder
 from rcrc_keras.training.runs import Run
-from rcrc_keras.workers.dask_workers import Workers
+from rcrc_keras.workers import Workers
 
 
 def _name(count: int, features: int) -> str:
@@ -64,5 +63,4 @@ def summary(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def first_run(scores: pd.DataFrame, out: str | Path) -> Run:
-    first = scores.iloc[0]
-    return Run(run_folder(out, f"{first.variant} {first.seed}"))
+    return Run(Path(out, scores.folder.iloc[0]))

@@ -1,19 +1,21 @@
 """Test scores of trained runs, and the tables that report them."""
 
 import json
-import re
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rcrc_keras.config import Config
+from rcrc_keras.envs.car_racing.task import CarRacing
+from rcrc_keras.envs.environment import Environment
+from rcrc_keras.envs.task import task_named
 from rcrc_keras.evaluation import evaluate
 from rcrc_keras.files import checked_file, replacing
 from rcrc_keras.training.runs import Run
-from rcrc_keras.workers.dask_workers import Workers
+from rcrc_keras.workers import Workers
 
 TEST_RECORD = "test.json"
 WORST_LAPS = 4
@@ -23,9 +25,12 @@ PUBLISHED = {"AttentionAgent": (914, 15), "World Models": (906, 21), "RCRC": (90
 Test = dict[str, Any]
 
 
-def run_folder(out: str | Path, name: str) -> Path:
-    """A folder directly inside `out`, whatever characters the name has."""
-    return Path(out, re.sub(r"\W+", "-", name.lower()))
+def is_car_racing(config: Config) -> bool:
+    return isinstance(task_named(config.env), CarRacing)
+
+
+def uses_simulator(config: Config) -> bool:
+    return is_car_racing(config) and Environment.of(config).is_simulated
 
 
 def tested(run: Run, episodes: int, workers: int | Workers | None = None) -> Test:

@@ -5,10 +5,11 @@ import pandas as pd
 from scipy import stats
 
 from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import interface_of
+from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
 from rcrc_keras.experiments.rcrc.claims import follows_protocol
 from rcrc_keras.experiments.rcrc.driving import Test
 from rcrc_keras.experiments.rcrc.paper import SOLVED
+from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.seeds import stream
 from rcrc_keras.training.cma.learner import cma_for
 from rcrc_keras.training.runs import Run
@@ -108,7 +109,10 @@ def _slow_adaptation(last: float, config: Config) -> _Cause:
 
 def sigma_on_random_scores(config: Config) -> float:
     """The last generation's step size. A diagonal covariance leaves its course alike, in far less time."""
-    search = cma_for(config.replace(covariance="diagonal"), interface_of(config).readout_shape(config))
+    search = cma_for(
+        config.replace(covariance="diagonal"),
+        (extractor_for(config, CAR_INTERFACE).size, CAR_INTERFACE.actions.logits),
+    )
     random = stream(config.seed, "random scores")
     for _ in range(config.generations - 1):
         search.tell(random.random(len(search.ask())))

@@ -15,20 +15,20 @@ _MAPS_SHOWN, _UNITS_SHOWN = 8, 128
 _TANH = {"cmap": "RdBu_r", "vmin": -1, "vmax": 1}
 
 
-def scene(lap: Lap, look: int) -> Figure:
+def scene(lap: Lap, step: int) -> Figure:
     """Figure 3: where the car is, what it sees and what it does."""
     figure = Figure((11, 3.6), layout="constrained")
     course, view, controls = figure.subplots(1, 3)
     centre = load_track(lap.track).centre
     course.plot(*np.vstack([centre, centre[:1]]).T, color="0.82", linewidth=7)
     course.plot(*lap.positions.T, color="tab:red", linewidth=1)
-    course.plot(*lap.positions[look], "o", color="black")
+    course.plot(*lap.positions[step], "o", color="black")
     course.set(title=f"Track {lap.track}: {lap.score:.0f} in the simulator", aspect="equal")
-    view.imshow(lap.pictures[look])
-    view.set(title=f"Frame {lap.frames[look]}, as the agent sees it")
+    view.imshow(lap.pictures[step])
+    view.set(title=f"Frame {lap.frames[step]}, as the agent sees it")
     for axes in (course, view):
         axes.set_axis_off()
-    controls.bar_label(controls.bar(_ACTIONS, lap.actions[look]), fmt="%.2f")
+    controls.bar_label(controls.bar(_ACTIONS, lap.actions[step]), fmt="%.2f")
     controls.axhline(0, color="black", linewidth=0.8)
     controls.set(title="Its action (steering right is positive)", ylim=(-1.15, 1.15))
     return figure
@@ -76,9 +76,9 @@ def forgetting(distances: pd.DataFrame, leak_rate: float) -> Figure:
     figure = Figure((6.4, 3.8), layout="constrained")
     axes = figure.subplots()
     label = "The reservoir: mean and range over the wipes"
-    sns.lineplot(distances, x="looks", y="distance", errorbar=("pi", 100), label=label, ax=axes)
-    looks = distances.looks.unique()
-    axes.plot(looks, (1 - leak_rate) ** looks, "--", color="0.4", label="Its leak alone, with no recurrence")
+    sns.lineplot(distances, x="steps", y="distance", errorbar=("pi", 100), label=label, ax=axes)
+    steps = distances.steps.unique()
+    axes.plot(steps, (1 - leak_rate) ** steps, "--", color="0.4", label="Its leak alone, with no recurrence")
     axes.set(
         yscale="log",
         ylim=(1e-5, 1.5),

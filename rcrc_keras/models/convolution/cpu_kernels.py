@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rcrc_keras.compiling import cached_njit, source_stamp
-from rcrc_keras.models.convolution import small_products
-from rcrc_keras.models.convolution.small_products import LANES, multiply
+from rcrc_keras.models import small_products
+from rcrc_keras.models.small_products import LANES, multiply
 
 STAMP = source_stamp(small_products.__file__)
 # A minimax fit of tanh(x)/x up to the limit, as one polynomial in x² over another; highest powers first.

@@ -7,14 +7,14 @@ Both read their frames from `rooms`, which has a row for each. `largest` bounds 
 import numpy as np
 
 from rcrc_keras.models.convolution import cpu_kernels
-from rcrc_keras.models.convolution.small_products import (
+from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
+from rcrc_keras.models.small_products import (
     LANES,
     aligned_zeros,
     as_int16,
     as_panels,
     whole_lanes,
 )
-from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
 
 MAX_FRAMES = 48  # in one pass
 # A layer whose matrices stay in the cache has no need to share them widely, and keeps its spectrum there too.

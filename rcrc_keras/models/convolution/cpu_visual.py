@@ -3,10 +3,11 @@
 from threading import Lock
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rcrc_keras.models.convolution.cpu_layers import MAX_FRAMES, Convolution, Dense, groups
-from rcrc_keras.models.convolution.small_products import LANES, aligned_zeros, whole_lanes
 from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
+from rcrc_keras.models.small_products import LANES, Linear, aligned_zeros, whole_lanes
 
 MAX_NUMBERS = 50_000_000  # in one layer's matrices, or in its working memory
 MAX_COST = 2  # these kernels win even where the plans' cost is this many times that of plain convolutions
@@ -63,3 +64,28 @@ class CpuVisual:
         for convolution in self._convolutions:
             convolution(rooms)
         return self._dense(rooms)
+
+
+class DirectVisual:
+    """The same by plain convolutions, for small kernels on large pictures, where transforms do not pay."""
+
+    def __init__(self, plans: list[SpectralPlan], kernels: list[np.ndarray]) -> None:
+        *convolutions, dense = kernels
+        self._layers, self._dense = list(zip(plans, convolutions, strict=True)), Linear(dense)
+        self._sizes = dense.shape
+
+    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+        features = np.empty((len(pictures), self._sizes[1]), np.float32)
+        for part in groups(len(pictures), max(MAX_NUMBERS // self._sizes[0], 1)):
+            features[part] = np.tanh(self._dense(np.array([self._maps(x).ravel() for x in pictures[part]])))
+        return features
+
+    def _maps(self, picture: np.ndarray) -> np.ndarray:
+        x = picture / np.float32(WHITE)
+        for plan, kernel in self._layers:
+            x = np.pad(x, [(-plan.taps[0], plan.kernel_size)] * 2 + [(0, 0)])
+            windows = sliding_window_view(x, kernel.shape[:3])[:: plan.stride, :: plan.stride, 0]
+            windows = windows[: plan.outputs, : plan.outputs]
+            strips = groups(plan.outputs, max(MAX_NUMBERS // windows[0].size, 1))
+            x = np.tanh(np.concatenate([np.tensordot(windows[strip], kernel, 3) for strip in strips]))
+        return x

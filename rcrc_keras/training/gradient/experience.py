@@ -1,114 +1,90 @@
-"""A worker's part of a policy-gradient generation: noisy episodes, boiled down to regression sums."""
+"""A worker's part of a policy-gradient generation: noisy episodes, step by step."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rcrc_keras.agents.rollout import Episodes, Senses, play
-from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import training_arena
-from rcrc_keras.models.ridge import NormalEquations
+from rcrc_keras.agents.rollout import Episodes, Player, play
+from rcrc_keras.models.small_products import Linear
 from rcrc_keras.seeds import stream
+from rcrc_keras.training.gradient.settings import GradientSettings
 
-LARGEST_ADVANTAGE = 5  # standard deviations; one crash must not decide an update
-# The critic also sees how long ago the last reward came, on each of these scales.
-DROUGHT_SCALES = np.array([2, 5, 10, 40])  # frames
-JUMP_STRIDE = 3  # every third look is sample enough
+NOISE_BLOCK = 128  # steps
 
 
 @dataclass(frozen=True)
 class Experience:
-    """`sums` regress [noise × advantage; return] on [drought; features], the critic's inputs."""
+    """A row for each step, episode after episode. Each ends with a row for its final observation."""
 
-    sums: NormalEquations
-    jumps: np.ndarray | float  # ΔᵀΔ over the features' changes Δ from look to look; 0 without `smoothing`
+    features: np.ndarray
+    noise: np.ndarray
+    rewards: np.ndarray  # less the cost of droughts
+    droughts: np.ndarray  # frames since the last positive reward
+    is_final: np.ndarray
 
-    def __add__(self, other: Experience) -> Experience:
-        return Experience(self.sums + other.sums, self.jumps + other.jumps)
+    @classmethod
+    def join(cls, batches: Iterable[Experience]) -> Experience:
+        return cls(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
 
 
-class _Log:
-    """What happened at each decision. Rewards are (decisions, episodes); the rest has a row for each look."""
+class Shaping:
+    """Rewards as the learner counts them, summed over the frames of each step."""
 
-    def __init__(self, config: Config, count: int) -> None:
-        self._config = config
-        self._drought = np.zeros(count)
-        self.looks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        self.rewards: list[np.ndarray] = []
-        self._jumps: list[np.ndarray] = []
-        self._active = np.arange(count)
-
-    def look(self, active: np.ndarray, features: np.ndarray, noise: np.ndarray) -> None:
-        if self._config.smoothing and len(self.looks) % JUMP_STRIDE == JUMP_STRIDE - 1:
-            self._jumps.append(features - self.looks[-1][0][np.searchsorted(self._active, active)])
-        self._active = active
-        self.looks.append((features, noise, self._drought[active]))
-        self.rewards.append(np.zeros(len(self._drought)))
+    def __init__(self, settings: GradientSettings, count: int) -> None:
+        self._settings = settings
+        self.droughts, self._earned = np.zeros((2, count))
 
     def frame(self, active: np.ndarray, rewards: np.ndarray) -> None:
-        config = self._config
-        drought = self._drought[active] = (self._drought[active] + 1) * (rewards <= 0)
-        rewards = rewards - config.drought_cost * (drought >= config.drought_frames)
-        if config.patience:  # a stalled episode would have gone on like this
-            rewards = np.where(drought >= config.patience, rewards / (1 - config.discount), rewards)
-        self.rewards[-1][active] += rewards
+        settings = self._settings
+        if settings.watches_droughts:
+            droughts = self.droughts[active] = (self.droughts[active] + 1) * (rewards <= 0)
+            rewards = rewards - settings.drought_cost * (droughts >= settings.drought_frames)
+            if settings.patience:  # a stalled episode would have gone on like this
+                rewards = np.where(droughts >= settings.patience, rewards / (1 - settings.discount), rewards)
+        self._earned[active] += rewards
 
-    def jumps(self) -> np.ndarray | float:
-        if not self._jumps:
-            return 0.0
-        jumps = np.concatenate(self._jumps)
-        return JUMP_STRIDE * (jumps.T @ jumps)
+    def collect(self) -> np.ndarray:
+        earned, self._earned = self._earned, np.zeros_like(self._earned)
+        return earned
 
 
 def gather_experience(
-    config: Config,
+    settings: GradientSettings,
+    player: Player,
     readout: np.ndarray,
     sigmas: np.ndarray,
-    critic: np.ndarray,
     seeds: Sequence[int],
-    batch_name: str,
+    names: Sequence[str],
 ) -> tuple[Episodes, Experience]:
-    random, log = stream(config.seed, "exploration", batch_name), _Log(config, len(seeds))
-    with closing(training_arena(config, seeds)) as arena:
-        senses = Senses(arena, config)
+    """Each episode draws its noise from the stream of its name, so its batch plays no part."""
+    randoms = [stream(settings.seed, "exploration", name) for name in names]
+    shaping, logits_of = Shaping(settings, len(seeds)), Linear(readout)
+    block, steps, rewards = np.zeros((NOISE_BLOCK, len(seeds), len(sigmas)), np.float32), [], []
 
-        def policy(active: np.ndarray) -> np.ndarray:
-            features, noise = senses(active), random.standard_normal((len(active), len(sigmas)))
-            log.look(active, features, noise)
-            return features @ readout + sigmas * noise
+    def policy(active: np.ndarray) -> np.ndarray:
+        if len(steps) % NOISE_BLOCK == 0:
+            for i in active.tolist():
+                block[:, i] = randoms[i].standard_normal(block[:, i].shape)
+        features, noise = stream_of(active), block[len(steps) % NOISE_BLOCK, active]
+        steps.append((active, features, noise, shaping.droughts[active]))
+        rewards.append(shaping.collect())
+        return logits_of(features) + sigmas * noise
 
-        played = play(arena, policy, config, config.patience, log.frame)
+    with player.streaming(seeds) as stream_of:
+        played = play(stream_of.arena, policy, player.environment.settings, settings.patience, shaping.frame)
+        final = np.zeros((len(seeds), len(readout)), np.float32)  # of no value, after a terminal step
+        if len(cut_short := np.flatnonzero(~played.terminal)):
+            final[cut_short] = stream_of(cut_short)
 
-    features, noise, droughts = map(np.concatenate, zip(*log.looks, strict=True))
-    inputs = np.hstack([np.minimum(droughts[:, None] / DROUGHT_SCALES, 1), features], dtype=np.float32)
-    advantages, returns = estimate(config, played, np.array(log.rewards), inputs @ critic)
-    limit = LARGEST_ADVANTAGE * advantages.std()
-    advantages = (advantages - advantages.mean()).clip(-limit, limit)
-    targets = np.column_stack([noise * advantages[:, None], returns])
-    return played, Experience(NormalEquations.gather([(inputs, targets)]), log.jumps())
-
-
-def estimate(
-    config: Config, played: Episodes, rewards: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The generalised advantage and the discounted return of each look."""
-    discount, trace = config.discount**config.frame_skip, config.trace_decay**config.frame_skip
-    last = (played.frames - 1) // config.frame_skip
-    running = np.arange(len(rewards))[:, None] <= last
-    grid = np.zeros((len(rewards) + 1, len(last)))
-    grid[:-1][running] = values
-    errors = rewards + discount * grid[1:] - grid[:-1]
-    # An episode that was cut short says nothing about what would have followed.
-    cut_short = np.flatnonzero(~played.terminal)
-    errors[last[cut_short], cut_short] = 0
-    return _traced(errors, discount * trace)[running], _traced(errors, discount)[running] + values
-
-
-def _traced(errors: np.ndarray, decay: float) -> np.ndarray:
-    """Each step's error plus all later ones, which count `decay` times less for each step."""
-    totals = errors.copy()
-    for step in reversed(range(len(errors) - 1)):
-        totals[step] += decay * totals[step + 1]
-    return totals
+    episode = np.concatenate([step[0] for step in steps])
+    earned = np.concatenate(
+        [r[step[0]] for step, r in zip(steps, [*rewards[1:], shaping.collect()], strict=True)]
+    )
+    steps.append((np.arange(len(seeds)), final, 0 * block[0], shaping.droughts))
+    episodes, features, noise, droughts = map(np.concatenate, zip(*steps, strict=True))
+    order = np.argsort(episodes, kind="stable")
+    earned = np.pad(earned, (0, len(seeds)))
+    return played, Experience(
+        features[order], noise[order], earned[order], droughts[order], order >= len(episode)
+    )

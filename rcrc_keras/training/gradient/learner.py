@@ -1,95 +1,150 @@
 """The natural policy gradient. For a linear readout, each update is one ridge regression."""
 
 import numpy as np
+from scipy.signal import lfilter
 
-from rcrc_keras.config import Config
-from rcrc_keras.envs.spaces.interface import Interface
+from rcrc_keras.agents.rollout import Episodes, Player
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.ridge import NormalEquations
-from rcrc_keras.training.gradient.experience import DROUGHT_SCALES, gather_experience
-from rcrc_keras.training.learner import Generation, Search, State, under, within
-from rcrc_keras.training.tally import empty_sums, gathered, sums_from, sums_state
-from rcrc_keras.workers.dask_workers import Workers, split
+from rcrc_keras.training.curriculum import Curriculum
+from rcrc_keras.training.gradient.experience import Experience, gather_experience
+from rcrc_keras.training.gradient.settings import GradientSettings
+from rcrc_keras.training.learner import Learner, Row, State
+from rcrc_keras.workers import Workers
 
-MAX_KEPT_FEATURES = 100_000_000  # numbers in one batch's episodes
-MEMORY = 0.8  # the share of earlier generations' sums that is kept
+MAX_KEPT_FEATURES = 500_000_000  # numbers in one generation's episodes
+MEMORY = 0.8  # the share of earlier generations' statistics that is kept
 CRITIC_DAMPING = 0.03
+LARGEST_ADVANTAGE = 5  # standard deviations; one crash must not decide an update
+DROUGHT_SCALES = np.array([2, 5, 10, 40], np.float32)  # frames; the critic sees a drought on each
+JUMP_STRIDE = 3  # every third step is sample enough
 
 
-class PolicyGradient(Search):
-    """Noisy copies of one driver play, and the readout moves toward the noise that beat expectations."""
+class PolicyGradient(Learner[GradientSettings]):
+    """Noisy copies of one agent play, and the readout moves toward the noise that beat expectations."""
 
-    def __init__(self, config: Config, interface: Interface) -> None:
-        super().__init__(config, interface)
-        features, logits = self.shape
-        _check_fits(config, features, logits)
-        start = np.zeros(self.shape)
-        start[-1] = config.initial_logits or 0
+    def __init__(self, settings: GradientSettings, player: Player, batch_size: int) -> None:
+        super().__init__(settings, player, batch_size)
+        _check_fits(settings, player)
+        start = np.zeros(player.readout_shape)
+        start[-1] = settings.initial_logits or 0
         self.start_from(start)
-        self._updates = 0
-        self._critic = np.zeros(len(DROUGHT_SCALES) + features)
-        self._returns = empty_sums(len(self._critic), 1)
+        self.curriculum, self._updates = Curriculum(settings), 0
+        self._scales = DROUGHT_SCALES[: None if settings.watches_droughts else 0]
+        self._critic = np.zeros(len(self._scales) + len(start))
+        self._gram = np.zeros((len(self._critic),) * 2)
 
     def start_from(self, readout: np.ndarray) -> None:
         self._readout = self._average = readout.astype(float)
 
-    def advance(self, number: int, seeds: np.ndarray, workers: Workers) -> Generation:
-        config = self.config
-        cooling = 0.5 ** (self._updates / config.half_life) if config.half_life else 1
-        sigma = config.sigma * np.sqrt(cooling)
-        sigmas = sigma * np.array(config.noise_shape or [1.0] * self.shape[1])
-        shared = (config, self._readout.astype(np.float32), sigmas, self._critic.astype(np.float32))
-        batches = split(len(seeds), config.batch_size)
-        jobs = [(*shared, seeds[batch], f"{number}/{batch[0]}") for batch in batches]
-        played, experience = gathered(workers.results(gather_experience, jobs))
-
-        # Old episodes still inform the critic and the features' scales, but their advantages are out of date.
-        old, new = self._returns, experience.sums
-        gram, count = MEMORY * old.gram + new.gram, MEMORY * old.count + new.count
-        self._returns = NormalEquations(gram, MEMORY * old.cross + new.cross[:, -1:], count)
-        self._critic = _damped(self._returns, CRITIC_DAMPING)[:, 0]
-        seen = slice(len(DROUGHT_SCALES), None)
-        sums = NormalEquations(gram[seen, seen], new.cross[seen, :-1], count)
-        direction = _unit_step(sums, config.damping, config.smoothing * count / new.count * experience.jumps)
-        self._readout = self._readout + config.step_size * cooling * sigmas * direction
-        self._average = config.averaging * self._average + (1 - config.averaging) * self._readout
+    def advance(self, number: int, workers: Workers) -> Row:
+        settings, seeds = self.settings, self.curriculum.seeds(number)
+        cooling = 0.5 ** (self._updates / settings.half_life) if settings.half_life else 1
+        sigma = settings.sigma * np.sqrt(cooling)
+        sigmas = sigma * np.array(settings.noise_shape or [1.0] * self._readout.shape[1])
+        shared = (settings, self.player, self._readout, sigmas.astype(np.float32))
+        jobs = [(*shared, seeds[b], [f"{number}/{i}" for i in b]) for b in self.batches(len(seeds), workers)]
+        batches, experiences = zip(*workers.results(gather_experience, jobs), strict=True)
+        played = Episodes.join(batches)
+        direction = self._direction(played, Experience.join(experiences))
+        self._readout = self._readout + settings.step_size * cooling * sigmas * direction
+        self._average = settings.averaging * self._average + (1 - settings.averaging) * self._readout
         self._updates += 1
-        return Generation(played, sigma)
+        return self.curriculum.note(seeds, played) | {"sigma": sigma}
+
+    def _direction(self, played: Episodes, seen: Experience) -> np.ndarray:
+        settings, skip = self.settings, self.player.environment.settings.frame_skip
+        inputs = np.hstack(
+            [np.minimum(seen.droughts[:, None] / self._scales, 1), seen.features], dtype=np.float32
+        )
+        inputs[np.flatnonzero(seen.is_final)[played.terminal]] = 0
+        discount, trace, steps = settings.discount**skip, settings.trace_decay**skip, ~seen.is_final
+
+        def advantages_of(critic: np.ndarray, rewards: np.ndarray, trace: float) -> np.ndarray:
+            return advantages(rewards, inputs @ critic, seen.is_final, discount, trace)
+
+        # A constant in the rewards must go into the critic's own at once, or it would drown the rest.
+        constant = np.eye(1, len(self._critic), len(self._critic) - 1)[0]
+        shift = (
+            advantages_of(self._critic, seen.rewards, 1).sum()
+            / advantages_of(constant, 0 * seen.rewards, 1).sum()
+        )
+        critic = self._critic - shift * constant
+        ahead = advantages_of(critic, seen.rewards, trace)[steps]
+        limit = LARGEST_ADVANTAGE * ahead.std()
+        ahead = (ahead - ahead.mean()).clip(-limit, limit)
+        targets = np.column_stack(
+            [seen.noise[steps] * ahead[:, None], advantages_of(critic, seen.rewards, 1)[steps]]
+        )
+        new = NormalEquations.gather([(inputs[steps], targets)])
+        # Old episodes still inform the critic and the features' scales, but their advantages are out of date.
+        self._gram = gram = MEMORY * self._gram + new.gram
+        count, own = gram[-1, -1], slice(len(self._scales), None)
+        self._critic = critic + damped(NormalEquations(gram, new.cross[:, -1:], count), CRITIC_DAMPING)[:, 0]
+        roughness = settings.smoothing * count / new.count * jumps(seen) if settings.smoothing else 0
+        return unit_step(
+            NormalEquations(gram[own, own], new.cross[own, :-1], count), settings.damping, roughness
+        )
 
     def readout(self) -> np.ndarray:
         return self._average.astype(np.float32)
 
     def state(self) -> State:
-        arrays = {"readout": self._readout, "average": self._average, "critic": self._critic}
-        return arrays | {"updates": np.array(self._updates)} | under("returns", sums_state(self._returns))
+        arrays = {
+            "readout": self._readout,
+            "average": self._average,
+            "critic": self._critic,
+            "gram": self._gram,
+        }
+        return arrays | {"updates": np.array(self._updates), "hardest": self.curriculum.hardest}
 
     def restore(self, state: State) -> None:
         self._readout, self._average, self._critic = state["readout"], state["average"], state["critic"]
-        self._updates, self._returns = int(state["updates"]), sums_from(within("returns", state))
+        self._updates, self._gram = int(state["updates"]), state["gram"]
+        self.curriculum.restore(state["hardest"])
 
 
-def _damped(sums: NormalEquations, damping: float, roughness: np.ndarray | float = 0) -> np.ndarray:
+def advantages(
+    rewards: np.ndarray, values: np.ndarray, is_final: np.ndarray, discount: float, trace: float
+) -> np.ndarray:
+    """The generalised advantage of each step, and 0 for each final observation."""
+    errors = np.where(is_final, 0, rewards + discount * np.roll(values, -1) - values)
+    episodes = np.split(errors, np.flatnonzero(is_final)[:-1] + 1)
+    return np.concatenate([lfilter([1], [1, -discount * trace], each[::-1])[::-1] for each in episodes])
+
+
+def jumps(seen: Experience) -> np.ndarray:
+    """ΔᵀΔ over the features' changes Δ from step to step."""
+    rows = np.flatnonzero(~(seen.is_final[:-1] | seen.is_final[1:]))[::JUMP_STRIDE]
+    changes = seen.features[rows + 1] - seen.features[rows]
+    return JUMP_STRIDE * (changes.T @ changes)
+
+
+def damped(statistics: NormalEquations, damping: float, roughness: np.ndarray | float = 0) -> np.ndarray:
     """Ridge with each input's penalty in proportion to its variance, so that units do not matter."""
-    squares, means = sums.gram.diagonal(), sums.gram[-1] / sums.count
-    spreads = np.maximum(squares - sums.count * means**2, 0)
-    sums = NormalEquations(sums.gram + roughness, sums.cross, sums.count)
-    return sums.solve(damping * spreads + 1e-5 * squares + 1e-12)  # the floor covers float32 rounding
+    squares, means = statistics.gram.diagonal(), statistics.gram[-1] / statistics.count
+    spreads = np.maximum(squares - statistics.count * means**2, 0)
+    statistics = NormalEquations(statistics.gram + roughness, statistics.cross, statistics.count)
+    return statistics.solve(damping * spreads + 1e-5 * squares + 1e-12)  # the floor covers float32 rounding
 
 
-def _unit_step(sums: NormalEquations, damping: float, roughness: np.ndarray | float) -> np.ndarray:
+def unit_step(statistics: NormalEquations, damping: float, roughness: np.ndarray | float) -> np.ndarray:
     """The regression's weights, scaled so that they change the logits by 1 in root mean square."""
-    direction = _damped(sums, damping, roughness)
-    size = np.sqrt(np.sum(direction * (sums.gram @ direction)) / sums.count / direction.shape[1])
+    direction = damped(statistics, damping, roughness)
+    size = np.sqrt(np.sum(direction * (statistics.gram @ direction)) / statistics.count / direction.shape[1])
     return direction / size if size > 0 else direction
 
 
-def _check_fits(config: Config, features: int, logits: int) -> None:
+def _check_fits(settings: GradientSettings, player: Player) -> None:
+    (features, logits), env = player.readout_shape, player.environment.settings
     for name in ("initial_logits", "noise_shape"):
-        if (values := getattr(config, name)) and len(values) != logits:
-            raise InputError(f"{name} needs {logits} numbers for {config.env}, got {len(values)}.")
-    episodes = min(config.batch_size, config.population * config.episodes)
-    if episodes * features * config.max_steps / config.frame_skip > MAX_KEPT_FEATURES:
+        if (values := getattr(settings, name)) and len(values) != logits:
+            raise InputError(f"{name} needs {logits} numbers for {env.env}, got {len(values)}.")
+    if (
+        settings.population * settings.episodes * features * env.max_steps / env.frame_skip
+        > MAX_KEPT_FEATURES
+    ):
         raise InputError(
-            f"A batch's episodes would hold over {MAX_KEPT_FEATURES:,} features. "
-            "Lower batch_size or max_steps, or raise frame_skip."
+            f"A generation's episodes would hold over {MAX_KEPT_FEATURES:,} features. "
+            "Lower episodes or max_steps, or raise frame_skip."
         )

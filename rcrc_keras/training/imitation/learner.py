@@ -1,94 +1,99 @@
-"""The readout solved in closed form, over rounds in which the student drives and the teacher labels."""
+"""The readout solved in closed form, over rounds in which the student plays and the teacher labels."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rcrc_keras.agents.rollout import Episodes, Senses, play
-from rcrc_keras.config import Config
-from rcrc_keras.envs.arena import SimulatorArena
-from rcrc_keras.envs.car_racing.teacher import driving_errors, improve_teacher, new_teacher, teacher_policy
-from rcrc_keras.envs.spaces.interface import Interface
+from rcrc_keras.agents.rollout import Episodes, Player, play
+from rcrc_keras.envs.task import Teacher
+from rcrc_keras.errors import InputError
 from rcrc_keras.models.ridge import NormalEquations
 from rcrc_keras.progress import progress_bar
+from rcrc_keras.training.cma.strategy import CMAES
 from rcrc_keras.training.gradient.learner import PolicyGradient
-from rcrc_keras.training.learner import Generation, Search, State, under, within
-from rcrc_keras.training.tally import Tally, empty_sums, fit_logits, gathered, sums_from, sums_state
-from rcrc_keras.workers.dask_workers import Workers, split
+from rcrc_keras.training.imitation.settings import ImitationSettings
+from rcrc_keras.training.imitation.teacher import POPULATION, SIGMA, improve_teacher, student_errors
+from rcrc_keras.training.learner import Learner, Row, State, under, within
+from rcrc_keras.training.tally import Tally, gathered
+from rcrc_keras.workers import Workers, split
 
-TEACHER_SHARES = {1: 1.0, 2: 0.5, 3: 0.25}  # of the action, by round; afterwards the student drives alone
+TEACHER_SHARES = {1: 1.0, 2: 0.5, 3: 0.25}  # of the action, by round; afterwards the student plays alone
 TEACHER_AVERAGING = 0.9  # the search's mean jitters from one generation to the next
-LARGE_ERRORS = np.array([0.3, 2.0, 0.15])  # of the steering, gas and brake logits
 MAX_WEIGHT = 10
-CHECKPOINT_EVERY = 10  # teacher generations
 
 
-class Imitation(Search):
-    def __init__(self, config: Config, interface: Interface) -> None:
-        super().__init__(config, interface)
-        self._evolution = new_teacher(config)
-        self._teacher = np.zeros_like(self._evolution.mean)
-        self._sums = empty_sums(*self.shape)
+class Imitation(Learner[ImitationSettings]):
+    def __init__(self, settings: ImitationSettings, player: Player, batch_size: int) -> None:
+        super().__init__(settings, player, batch_size)
+        if not (player.environment.is_simulated and (teacher := player.environment.task.teacher())):
+            raise InputError("Recipe 'imitate' needs a teacher, and only unmodified CarRacing-v3 has one.")
+        self._teacher, self._weights = teacher, np.zeros(teacher.size)
+        self._evolution = CMAES(teacher.size, SIGMA, POPULATION, settings.seed)
+        self._lessons = NormalEquations.empty(*player.readout_shape)
         # Holds the student throughout, and moves it only after `polish_after`.
-        self._polish = PolicyGradient(config, interface)
+        self._polish = PolicyGradient(settings, player, batch_size)
 
     def prepare(self, workers: Workers, progress: bool) -> Iterator[None]:
-        done, total = self._evolution.generations, self.config.teacher_generations
+        done, total = self._evolution.generations, self.settings.teacher_generations
         options = {"desc": "Teacher", "unit": "gen", "disable": not progress or done == total}
-        for number in progress_bar(range(done + 1, total + 1), initial=done, total=total, **options):
-            improve_teacher(self._evolution, self.config, workers)
-            self._teacher += (1 - TEACHER_AVERAGING) * (self._evolution.mean - self._teacher)
-            if number % CHECKPOINT_EVERY == 0:
-                yield
+        for _ in progress_bar(range(done, total), initial=done, total=total, **options):
+            improve_teacher(self._evolution, self._teacher, self.player.environment, workers)
+            self._weights = self._weights + (1 - TEACHER_AVERAGING) * (self._evolution.mean - self._weights)
+            yield
 
-    def advance(self, number: int, seeds: np.ndarray, workers: Workers) -> Generation:
-        config = self.config
-        if config.polish_after and number > config.polish_after:
-            return self._polish.advance(number, seeds, workers)
-        share = TEACHER_SHARES.get(number, 0.0)
-        batches = split(len(seeds), config.batch_size)
-        jobs = [(config, self._teacher, self.readout(), share, seeds[batch]) for batch in batches]
-        played, sums = gathered(workers.results(_take_lesson, jobs))
-        self._sums += sums
-        self._polish.start_from(fit_logits(self._sums, config))
-        return Generation(played, config.sigma)
+    def advance(self, number: int, workers: Workers) -> Row:
+        settings = self.settings
+        if settings.polish_after and number > settings.polish_after:
+            return self._polish.advance(number, workers)
+        seeds, share = self._polish.curriculum.seeds(number), TEACHER_SHARES.get(number, 0.0)
+        shared = (settings, self.player, self._teacher, self._weights, self.readout(), share)
+        jobs = [(*shared, seeds[batch]) for batch in split(len(seeds), self.batch_size)]
+        played, lesson = gathered(workers.results(_take_lesson, jobs))
+        self._lessons += lesson
+        self._polish.start_from(self._lessons.solve(settings.ridge * self._lessons.count).astype(np.float32))
+        return self._polish.curriculum.note(seeds, played) | {"sigma": settings.sigma}
 
     def readout(self) -> np.ndarray:
         return self._polish.readout()
 
     def state(self) -> State:
-        return (
-            under("evolution", self._evolution.state())
-            | under("sums", sums_state(self._sums))
-            | under("polish", self._polish.state())
-            | {"teacher": self._teacher}
-        )
+        lessons = {key: np.asarray(value) for key, value in vars(self._lessons).items()}
+        parts = under("evolution", self._evolution.state()) | under("polish", self._polish.state())
+        return parts | under("lessons", lessons) | {"teacher": self._weights}
 
     def restore(self, state: State) -> None:
         self._evolution.restore(within("evolution", state))
         self._polish.restore(within("polish", state))
-        self._sums, self._teacher = sums_from(within("sums", state)), state["teacher"]
+        self._lessons = NormalEquations(
+            state["lessons.gram"], state["lessons.cross"], state["lessons.count"].item()
+        )
+        self._weights = state["teacher"]
 
 
 def _take_lesson(
-    config: Config, teacher_weights: np.ndarray, readout: np.ndarray, share: float, seeds: Sequence[int]
+    settings: ImitationSettings,
+    player: Player,
+    teacher: Teacher,
+    weights: np.ndarray,
+    readout: np.ndarray,
+    share: float,
+    seeds: Sequence[int],
 ) -> tuple[Episodes, NormalEquations]:
-    """Noise pushes the car off its line, so that the lesson also shows how to get back."""
-    arena = SimulatorArena(config, seeds)
-    senses, teacher, tally = Senses(arena, config), teacher_policy(arena, teacher_weights), Tally()
-    errors = driving_errors(config, seeds, config.sigma)
+    """Noise pushes the student off its course, so that the lesson also shows how to get back."""
+    errors, tally = student_errors(teacher, player.environment, seeds, settings.sigma), Tally()
 
     def policy(active: np.ndarray) -> np.ndarray:
-        features, labels = senses(active), teacher(active)
+        features, labels = stream(active), label(active)
         answers = features @ readout
-        emphasis = _emphasis(answers - labels) if share < 1 else 1
+        emphasis = _emphasis((answers - labels) / teacher.large_errors) if share < 1 else 1
         tally.add(emphasis * features, emphasis * labels)
         return share * labels + (1 - share) * answers + errors()[active]
 
-    return play(arena, policy, config, config.patience), tally.total()
+    with player.streaming(seeds) as stream:
+        label = teacher.policy(stream.arena, weights)
+        return play(stream.arena, policy, player.environment.settings, settings.patience), tally.total()
 
 
 def _emphasis(errors: np.ndarray) -> np.ndarray:
-    """The root of each row's weight. Plain least squares would give up on rare corners, where cars crash."""
-    weights = 1 + np.square(errors / LARGE_ERRORS).sum(axis=1, keepdims=True)
-    return np.sqrt(np.minimum(weights, MAX_WEIGHT))
+    """The root of each row's weight. Plain least squares would give up on rare, fatal states."""
+    return np.sqrt(np.minimum(1 + np.square(errors).sum(axis=1, keepdims=True), MAX_WEIGHT))

@@ -1,130 +1,160 @@
-"""The whole fixed part of an agent: visual features, then the reservoir."""
+"""Visual features for each picture, and then the reservoir."""
 
-import os
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from rcrc_keras.config import Config
-from rcrc_keras.envs.spaces.interface import Interface
-from rcrc_keras.models.backend import compile_for_batches, keras
-from rcrc_keras.models.extractors.random_network.esn import ESNCell
-from rcrc_keras.models.extractors.random_network.initializers import EchoState, SeededNormal
-from rcrc_keras.models.extractors.random_network.visual import (
-    build_cpu_visual,
-    build_visual_model,
-    suits_cpu_visual,
-)
+from rcrc_keras.envs.spaces.interface import Inputs, Interface
+from rcrc_keras.errors import InputError
+from rcrc_keras.models.extractors.extractor import Call, Extractor
+from rcrc_keras.models.extractors.random_network import processor
+from rcrc_keras.models.extractors.random_network.settings import MAX_FEATURES, NetworkSettings
+from rcrc_keras.models.extractors.random_network.weights import reservoir_weights, visual_weights
+from rcrc_keras.models.small_products import Linear
 from rcrc_keras.seeds import stream
-from rcrc_keras.settings.threads import ONEDNN
-
-Look = tuple[np.ndarray, np.ndarray]  # a batch of observations, and the features that they gave
-_OnArrays = Callable[[np.ndarray, np.ndarray, Look | None], np.ndarray]
 
 
-def build_reservoir(config: Config) -> ESNCell:
-    return ESNCell(
-        config.reservoir,
-        config.leak_rate,
-        SeededNormal(config.seed, "input", config.input_scale, fan_in=config.scaling == "fan_in"),
-        EchoState(config.seed, "recurrent", config.sparsity, config.spectral_radius),
-        name="reservoir",
-    )
+class RandomNetwork(Extractor[NetworkSettings]):
+    """The features are [visual; numbers; reservoir; 1].
 
-
-class Extractor:
-    """One step for a batch: (prepared observations, reservoir states) to (features, next states).
-
-    The features are [visual; reservoir; 1]. Vector observations are their own visual features.
-    With several `extractors`, each visual model feeds its own reservoir, and both parts are concatenated.
-    The weights follow from the settings and must not be replaced: a call may run on a copy of them.
+    With several `extractors`, each has its own visual layers, which feed its own reservoir.
     """
 
-    def __init__(self, config: Config, interface: Interface, fast: bool = True) -> None:
-        shape, copies = interface.input_shape(config), _copies(config)
-        has_pictures = interface.white is not None
-        self.visuals = [build_visual_model(copy, fast, shape[-1]) for copy in copies if has_pictures]
-        self.reservoirs = [build_reservoir(copy) for copy in copies if config.has_reservoir]
-        for reservoir in self.reservoirs:
-            reservoir.build((None, config.features if has_pictures else shape[0]))
-        self.state_size = config.reservoir * len(self.reservoirs)
-        states = keras.KerasTensor((None, self.state_size))
-        if fast and has_pictures and suits_cpu_visual(config, shape[-1]):
-            self._on_arrays = self._with_numba(config, states)
-        else:
-            observations = keras.KerasTensor((None, *shape), "uint8" if has_pictures else "float32")
-            self._on_arrays = self._with_keras(config, (observations, states))
+    @property
+    def size(self) -> int:
+        return self._visual_size + self.interface.vector_size + self.state_size + 1
 
-    def initial_states(self, count: int) -> np.ndarray:
-        return np.zeros((count, self.state_size), np.float32)
+    @property
+    def state_size(self) -> int:
+        return self.settings.extractors * self.settings.reservoir * self.settings.has_reservoir
 
-    def step(self, observations: Any, states: Any) -> tuple[Any, Any]:
-        """The same as a call, on the backend's tensors."""
-        return self._with_states(self._features(observations, states))
+    @property
+    def is_rowwise(self) -> bool:
+        return not (self.interface.pictures and processor.uses_keras(self.settings))
+
+    @property
+    def fingerprint(self) -> list[float]:
+        return self.layers.fingerprint
+
+    @cached_property
+    def layers(self) -> Layers:
+        if self._visual_size + self.state_size > MAX_FEATURES:
+            raise InputError(
+                f"All pictures and reservoirs together may give at most {MAX_FEATURES:,} features."
+            )
+        return _layers(self.settings, self.interface)
 
     def __call__(
-        self, observations: np.ndarray, states: np.ndarray, last: Look | None = None
+        self, inputs: Inputs, states: np.ndarray, last: Call | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`last` is a call with as many rows. It saves time where a picture repeats, and changes no bit."""
-        return self._with_states(self._on_arrays(observations, states, last))
+        seen, width = [], self.settings.features
+        for index, visual in enumerate(self.layers.fastest_visuals):
+            pictures = inputs[picture := index % len(self.interface.pictures)]
+            if (
+                last
+                and self.is_rowwise
+                and not (is_new := (pictures != last[0][picture]).any(axis=(1, 2, 3))).all()
+            ):
+                seen.append(last[1][:, index * width : (index + 1) * width].copy())
+                seen[-1][is_new] = visual(pictures[is_new])
+            else:
+                seen.append(visual(pictures))
+        return self._join(seen, inputs, states, self.layers.fastest_reservoirs, np)
 
-    def _with_numba(self, config: Config, states: keras.KerasTensor) -> _OnArrays:
-        visuals = [build_cpu_visual(config, visual) for visual in self.visuals]
-        inputs = (states, *(keras.KerasTensor((None, config.features)) for _ in visuals))
-        rest = compile_for_batches(self._join, inputs, config.batch_size)
+    def in_keras(self, inputs: Sequence[Any], states: Any) -> tuple[Any, Any]:
+        from rcrc_keras.models.backend import keras
 
-        def on_arrays(pictures: np.ndarray, states: np.ndarray, last: Look | None) -> np.ndarray:
-            pictures = np.asarray(pictures)
-            if last is None or (is_new := (pictures != last[0]).any(axis=(1, 2, 3))).all():
-                return rest(states, *(visual(pictures) for visual in visuals))
-            seen = np.hsplit(last[1][:, : len(visuals) * config.features].copy(), len(visuals))
-            for visual, features in zip(visuals, seen, strict=True):
-                features[is_new] = visual(pictures[is_new])
-            return rest(states, *seen)
+        visuals, reservoirs = self.layers.in_keras
+        pictures = [keras.ops.cast(x, "float32") / 255 for x in inputs[: len(self.interface.pictures)]]
+        seen = [visual(pictures[index % len(pictures)]) for index, visual in enumerate(visuals)]
+        return self._join(seen, inputs, states, reservoirs, keras.ops)
 
-        return on_arrays
-
-    def _with_keras(self, config: Config, inputs: tuple[keras.KerasTensor, ...]) -> _OnArrays:
-        """Keras rounds by the batch's size, so it computes every row."""
-        compiled = compile_for_batches(self._features, inputs, config.batch_size)
-        layers = [layer for visual in self.visuals for layer in visual.layers]
-        if os.environ.get(ONEDNN) == "0" or not any(isinstance(x, keras.layers.Conv2D) for x in layers):
-            return lambda observations, states, _: compiled(observations, states)
-
-        def never_alone(*batches: np.ndarray) -> np.ndarray:
-            """For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower."""
-            count = len(batches[0])
-            return compiled(*(batch.repeat(2, axis=0) if count == 1 else batch for batch in batches))[:count]
-
-        return lambda observations, states, _: never_alone(observations, states)
-
-    def _features(self, observations: Any, states: Any) -> Any:
-        seen = [visual(keras.ops.cast(observations, "float32") / 255) for visual in self.visuals]
-        return self._join(states, *seen or [observations])
-
-    def _join(self, states: Any, *seen: Any) -> Any:
-        ops = keras.ops
-        remembered = []
-        for index, reservoir in enumerate(self.reservoirs):
-            state = states[:, index * reservoir.units : (index + 1) * reservoir.units]
-            remembered.append(reservoir(seen[index % len(seen)], [state])[0])
-        return ops.concatenate([*seen, *remembered, ops.ones_like(seen[0][:, :1])], axis=1)
-
-    def _with_states(self, features: Any) -> tuple[Any, Any]:
+    def _join(
+        self, seen: list, inputs: Sequence[Any], states: Any, reservoirs: list[Callable], ops: Any
+    ) -> tuple[Any, Any]:
+        pictures, units = len(self.interface.pictures), self.settings.reservoir
+        numbers, remembered = inputs[pictures:], []
+        for index, reservoir in enumerate(reservoirs):
+            drive = ops.concatenate([*seen[index * pictures : (index + 1) * pictures], *numbers], axis=1)
+            remembered.append(reservoir(drive, [states[:, index * units : (index + 1) * units]])[0])
+        parts = [*seen, *numbers, *remembered]
+        features = ops.concatenate([*parts, ops.ones_like(parts[0][:, :1])], axis=1)
         return features, features[:, -1 - self.state_size : -1]
+
+    @property
+    def _visual_size(self) -> int:
+        return self.settings.extractors * len(self.interface.pictures) * self.settings.features
+
+
+class Layers:
+    """The weights that follow from the seed, and the two ways of running them."""
+
+    def __init__(self, settings: NetworkSettings, interface: Interface) -> None:
+        # The first of each has the run's own seed, so adding more leaves it as it is.
+        copies = [_reseeded(settings, "extractor", index) for index in range(settings.extractors)]
+        self._visuals = [
+            (_reseeded(copy, "picture", index), picture.channels)
+            for copy in copies
+            for index, picture in enumerate(interface.pictures)
+        ]
+        self._reservoirs = copies if settings.has_reservoir else []
+        self._drive_size = len(interface.pictures) * settings.features + interface.vector_size
+        self.visual_weights = [visual_weights(*visual) for visual in self._visuals]
+        self.reservoir_weights = [reservoir_weights(copy, self._drive_size) for copy in self._reservoirs]
 
     @cached_property
     def fingerprint(self) -> list[float]:
         """One weighted sum for each matrix. Unlike a hash, it forgives rounding in the spectral radius."""
-        matrices = [w.numpy() for part in (*self.visuals, *self.reservoirs) for w in part.weights]
+        matrices = [matrix for part in self.visual_weights + self.reservoir_weights for matrix in part]
         return [float(np.resize(np.arange(1.0, 102.0) - 50, m.size) @ m.ravel()) for m in matrices]
 
+    @cached_property
+    def fastest_visuals(self) -> list[Callable]:
+        if not self._visuals:
+            return []
+        from rcrc_keras.models.extractors.random_network.visual import fastest_visual  # loads compiled code
 
-def _copies(config: Config) -> list[Config]:
-    """The settings of each extractor. The first has the run's own seed, so adding more leaves it as it is."""
-    seeds = [
-        int(stream(config.seed, "extractor", index).integers(2**63)) for index in range(1, config.extractors)
-    ]
-    return [config.model_copy(update={"seed": seed}) for seed in (config.seed, *seeds)]
+        return [
+            fastest_visual(*v, kernels) for v, kernels in zip(self._visuals, self.visual_weights, strict=True)
+        ]
+
+    @cached_property
+    def fastest_reservoirs(self) -> list[Callable]:
+        return [
+            _Reservoir(w, s.leak_rate) for w, s in zip(self.reservoir_weights, self._reservoirs, strict=True)
+        ]
+
+    @cached_property
+    def in_keras(self) -> tuple[list[Callable], list[Callable]]:
+        from rcrc_keras.models.backend import outside_traces
+        from rcrc_keras.models.extractors.random_network.keras_layers import (
+            build_reservoir,
+            build_visual_model,
+        )
+
+        with outside_traces():
+            cells = list(map(build_reservoir, self._reservoirs))
+            for cell in cells:
+                cell.build((None, self._drive_size))
+            return [build_visual_model(copy, channels=channels) for copy, channels in self._visuals], [*cells]
+
+
+class _Reservoir:
+    """`ESNCell` on NumPy arrays."""
+
+    def __init__(self, weights: list[np.ndarray], leak_rate: float) -> None:
+        self._product, self._leak_rate = Linear(np.vstack(weights)), leak_rate
+
+    def __call__(self, inputs: np.ndarray, states: list[np.ndarray]) -> list[np.ndarray]:
+        drive = self._product(np.concatenate([inputs, *states], axis=1))
+        return [(1 - self._leak_rate) * states[0] + self._leak_rate * np.tanh(drive)]
+
+
+_layers = lru_cache(maxsize=2)(Layers)
+
+
+def _reseeded(settings: NetworkSettings, name: str, index: int) -> NetworkSettings:
+    seed = int(stream(settings.seed, name, index).integers(2**63)) if index else settings.seed
+    return settings.model_copy(update={"seed": seed})

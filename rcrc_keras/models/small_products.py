@@ -152,3 +152,23 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
                 _tile(b, tall, arguments)  # type: ignore[call-arg]
                 a_start, out_start = a_start + tall * a_step, out_start + tall * out_step
                 ahead += depth * pace
+
+
+class Linear:
+    """x @ matrix in float32. Unlike with BLAS, a row's result does not depend on the other rows."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self._panels, self._columns = (
+            as_panels(matrix[None].astype(np.float32, copy=False))[0],
+            matrix.shape[1],
+        )
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return _times_panels(np.ascontiguousarray(x, np.float32), self._panels)[:, : self._columns]
+
+
+@cached_njit()
+def _times_panels(x: np.ndarray, panels: np.ndarray) -> np.ndarray:
+    out = np.empty((len(x), len(panels), LANES), np.float32)
+    multiply(x, panels, out.transpose(1, 0, 2))
+    return out.reshape(len(x), -1)

@@ -1,0 +1,59 @@
+"""CarRacing: the paper's squashing, hidden score digits, our simulator and the teacher."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+
+from rcrc_keras.envs.car_racing.interface import CAR_ACTIONS, CAR_INTERFACE, SCORE_CORNER
+from rcrc_keras.envs.spaces.interface import Interface
+from rcrc_keras.envs.task import Arena, Task, Teacher, layers
+
+# Those that `gymnasium.make` adds. They change nothing that an agent meets.
+_NEUTRAL_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+_STANDARD = {"continuous": True, "domain_randomize": False, "lap_complete_percent": 0.95}
+_TIME_LIMIT = 1000
+
+
+class CarRacing(Task):
+    """The simulator is imported late, because every other environment is offered to this task too."""
+
+    class_name, ids = "CarRacing", "CarRacing"
+    presets = ("car_racing",)
+    simulated = CAR_INTERFACE
+
+    def tuning(self, env: gym.Env) -> dict[str, Any]:
+        return {} if env.action_space.shape == (3,) else {"initial_logits": None, "noise_shape": None}
+
+    def adjust(self, interface: Interface) -> Interface:
+        pictures = tuple(
+            picture.model_copy(update={"corner": SCORE_CORNER}) for picture in interface.pictures
+        )
+        actions = CAR_ACTIONS if interface.actions.space() == CAR_ACTIONS.space() else interface.actions
+        return interface.model_copy(update={"pictures": pictures, "actions": actions})
+
+    def is_terminal(self, info: Any) -> bool:
+        return not info.get("lap_finished")  # a finished lap only cuts the drive short
+
+    def position(self, env: gym.Env) -> tuple[float, ...]:
+        return tuple(env.get_wrapper_attr("car").hull.position)
+
+    def simulates(self, env: gym.Env) -> bool:
+        *wrappers, game = layers(env)
+        return (
+            type(game).__module__ == "gymnasium.envs.box2d.car_racing"
+            and all(type(wrapper) in _NEUTRAL_WRAPPERS for wrapper in wrappers)
+            and all(getattr(game, key) == value for key, value in _STANDARD.items())
+            and not any(map(callable, vars(game).values()))  # a method that was replaced
+            and self.time_limit(env) == _TIME_LIMIT
+        )
+
+    def simulator(self, seeds: Sequence[int]) -> Arena:
+        from rcrc_keras.envs.car_racing.arena import SimulatorArena
+
+        return SimulatorArena(seeds)
+
+    def teacher(self) -> Teacher:
+        from rcrc_keras.envs.car_racing.teacher import DrivingTeacher
+
+        return DrivingTeacher()

@@ -1,0 +1,100 @@
+"""The random network as Keras layers."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rcrc_keras.models.backend import keras
+from rcrc_keras.models.convolution.spectral_conv import SpectralConv2D
+from rcrc_keras.models.extractors.random_network import processor, weights
+from rcrc_keras.models.extractors.random_network.esn import ESNCell
+from rcrc_keras.models.extractors.random_network.settings import NetworkSettings
+
+MAX_SPECTRUM = 50_000_000  # numbers in one layer's mixing matrices
+MIN_SAVING = 2  # below this, moving the data costs more than the multiplications saved
+
+
+@keras.saving.register_keras_serializable("rcrc")
+@dataclass(frozen=True)
+class SeededNormal(keras.initializers.Initializer):
+    seed: int
+    name: str
+    scale: float
+    fan_in: bool = False
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = None) -> Any:
+        return keras.ops.convert_to_tensor(weights.normal(**asdict(self), shape=shape), dtype)
+
+    get_config = asdict
+
+
+@keras.saving.register_keras_serializable("rcrc")
+@dataclass(frozen=True)
+class EchoState(keras.initializers.Initializer):
+    seed: int
+    name: str
+    sparsity: float
+    spectral_radius: float
+
+    def __call__(self, shape: tuple[int, ...], dtype: Any = None) -> Any:
+        return keras.ops.convert_to_tensor(weights.echo_state(**asdict(self), shape=shape), dtype)
+
+    get_config = asdict
+
+
+def build_reservoir(config: NetworkSettings) -> ESNCell:
+    return ESNCell(
+        config.reservoir,
+        config.leak_rate,
+        SeededNormal(config.seed, "input", config.input_scale, fan_in=config.scaling == "fan_in"),
+        EchoState(config.seed, "recurrent", config.sparsity, config.spectral_radius),
+        name="reservoir",
+    )
+
+
+def build_visual_model(config: NetworkSettings, fast: bool = True, channels: int = 3) -> keras.Model:
+    """(n, image_size, image_size, channels) floats in 0..1 to (n, features) float32.
+
+    `fast=False` gives the same weights on plain Conv2D layers.
+    """
+    weights.visual_shapes(config, channels)
+    dtype = "mixed_bfloat16" if processor.uses_bfloat16(config) else "float32"
+    x = pictures = keras.Input((config.image_size, config.image_size, channels), name="pictures")
+    for layer in _convolutions(config, fast, channels, dtype):
+        x = layer(x)
+    x = keras.layers.Flatten(dtype=dtype)(x)
+    x = keras.layers.Dense(config.features, **_fixed(config, "dense", config.dense_scale, dtype))(x)
+    return keras.Model(pictures, keras.ops.cast(x, "float32"), name="visual")
+
+
+def _fixed(config: NetworkSettings, name: str, scale: float, dtype: str) -> dict:
+    initializer = SeededNormal(config.seed, name, scale, fan_in=config.scaling == "fan_in")
+    return {
+        "activation": "tanh",
+        "use_bias": False,
+        "kernel_initializer": initializer,
+        "trainable": False,
+        "dtype": dtype,
+        "name": name,
+    }
+
+
+def _convolutions(config: NetworkSettings, fast: bool, channels: int, dtype: str) -> list[keras.Layer]:
+    plans = weights.plans(config, channels)
+    spectral = {
+        index
+        for index, (plan, *depths) in enumerate(plans)
+        if fast
+        and plan.direct_cost(*depths) >= MIN_SAVING * plan.cost(*depths)
+        and plan.mixing_size(*depths) <= MAX_SPECTRUM
+    }
+    layers = []
+    for index, (plan, _, filters) in enumerate(plans):
+        shape = (filters, plan.kernel_size, plan.stride, plan.padding)
+        options = _fixed(config, f"conv{index + 1}", config.conv_scale, dtype)
+        if index in spectral:
+            del options["use_bias"]
+            batch_last = (index - 1 in spectral, index + 1 in spectral)
+            layers.append(SpectralConv2D(*shape, batch_last=batch_last, **options))
+        else:
+            layers.append(keras.layers.Conv2D(*shape, **options))
+    return layers

@@ -1,0 +1,31 @@
+"""Resuming a run folder of format 1, whose checkpoint lacks the interface and names some arrays otherwise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rcrc_keras.agents.stored import RUN_AGENT, read_agent
+from rcrc_keras.config import Config
+from rcrc_keras.envs.environment import Environment
+from rcrc_keras.training.checkpoint import Checkpoint
+from rcrc_keras.training.runs import Run
+
+_DROUGHT_INPUTS = 4  # every critic had them
+
+
+def checkpoint_from_format_1(old: Checkpoint, run: Run, config: Config) -> Checkpoint:
+    if (run.folder / RUN_AGENT).exists():
+        interface = read_agent(run).extractor.interface
+    else:  # there is a fingerprint for each fixed matrix, and a reservoir has two
+        had_picture = len(old.fingerprint) > 2 * config.extractors * config.has_reservoir
+        interface = Environment.of(
+            config.replace(observation_kind="picture" if had_picture else "vector")
+        ).interface
+    arrays = {key.replace("search.sums.", "search.lessons."): array for key, array in old.arrays.items()}
+    prefix = "search.polish." if config.recipe == "imitate" else "search."
+    arrays[f"{prefix}hardest"] = arrays.pop("hardest", np.empty(0, int))
+    if f"{prefix}critic" in arrays:
+        kept = slice(0 if config.watches_droughts else _DROUGHT_INPUTS, None)
+        arrays[f"{prefix}critic"] = arrays[f"{prefix}critic"][kept]
+        arrays[f"{prefix}gram"] = arrays[f"{prefix}returns.gram"][kept, kept]
+    return replace(old, interface=interface.model_dump_json(), arrays=arrays)
