@@ -4,8 +4,11 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
+  # Box2D builds from source.
+  - swig
+  - cxx-compiler
   - pip:
       - -c constraints.txt
       - -e .
