@@ -18,12 +18,13 @@ IFS=:; for folder in $$PATH "$$(dirname "$$(uv python find --system $(VERSION) 2
 done
 endef
 
-# Box2D builds from source and calls swig, so swig comes first and goes on the PATH.
+# Box2D builds from source and calls swig, which works only on the PATH and outside pip's isolated builds.
 # uv is several times as fast as pip, but ignores pip's settings. So pip installs wherever
 # those choose the index or the way to it, and wherever uv fails.
 define install
-export PATH="$$PWD/$(BIN):$$PATH" && $(PIP) install --quiet -c constraints.txt swig && { \
-  ! $(PIP) config list | grep -Eq '\.(index-url|no-index|proxy|client-cert)=' \
+$(PIP) install --quiet -c constraints.txt swig setuptools \
+&& PATH="$$PWD/$(BIN):$$PATH" $(PIP) install -c constraints.txt --no-build-isolation box2d-py \
+&& { ! $(PIP) config list | grep -Eq '\.(index-url|no-index|proxy|client-cert)=' \
   && $(PIP) install --quiet -c constraints.txt uv \
   && $(BIN)/uv pip install --system-certs --python .venv -c constraints.txt -e "$(1)" \
   || $(PIP) install -c constraints.txt -e "$(1)"; }
