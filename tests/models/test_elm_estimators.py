@@ -123,7 +123,7 @@ def test_a_memory_map_is_fitted_in_chunks(tmp_path, monkeypatch):
     np.save(tmp_path / "x.npy", np.tile(X, (30, 1)).astype(np.uint8))
     x, y = np.load(tmp_path / "x.npy", mmap_mode="r"), np.tile(Y, 30)
     monkeypatch.setattr(rows, "_KEPT_VALUES", 100_000)
-    monkeypatch.setattr(rows, "_CHUNK_VALUES", 100_000)
+    monkeypatch.setattr("rcrc_keras.models.helm.network._CHUNK_VALUES", 100_000)
     tracemalloc.start()
     helm = HELMClassifier((80, 60), 200).fit(x, y)
     peak = tracemalloc.get_traced_memory()[1]

@@ -75,6 +75,26 @@ def test_no_reward_gives_no_policy():
         learn_maze(gym.wrappers.TransformReward(GoalMaze(SMALL), lambda r: min(r, 0)), max_rounds=2)
 
 
+@pytest.mark.parametrize("name", ["CartPole-v1", "FrozenLake-v1", "Pendulum-v1"])
+def test_other_spaces_are_refused_at_once(name):
+    with pytest.raises(InputError, match=r"rc\.train learns other environments\. This one has observations"):
+        learn_maze(gym.make(name))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [(lambda r: 1, "paid 1 and went on"), (lambda r: 5 * r, "paid 5")]
+)
+def test_other_rewards_are_refused(change, cause):
+    with pytest.raises(InputError, match=cause):
+        learn_maze(gym.wrappers.TransformReward(GoalMaze(SMALL), change))
+
+
+def test_a_slow_maze_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr("rcrc_keras.training.q_learning.learner._QUIET_SECONDS", 0)
+    learn_maze(GoalMaze(".G"))
+    assert "Exploring" in capsys.readouterr().err
+
+
 def test_bad_input(policy):
     with pytest.raises(InputError, match="Did you mean 'epsilon'"):
         learn_maze(GoalMaze(), epsilom=0.1)

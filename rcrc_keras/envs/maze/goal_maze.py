@@ -15,7 +15,7 @@ CELL_PIXELS = 5
 _SHADES = {FLOOR: 1.0, WALL: 0.0, GOAL: 0.5}
 _AGENT_SHADE = 0.0
 
-Cell = tuple[int, int]
+type Cell = tuple[int, int]
 
 
 class GoalMaze(gym.Env):

@@ -46,7 +46,7 @@ def random_layout(rows: int, columns: int, seed: int, walls: float = 0.25) -> st
         regions, _ = ndimage.label(rng.random(free.shape) >= walls)
         free = regions == 1 + np.bincount(regions.ravel(), minlength=2)[1:].argmax()
     grid = np.where(free, FLOOR, WALL)
-    grid[tuple(rng.choice(np.argwhere(free)))] = GOAL
+    grid.flat[rng.choice(np.flatnonzero(free))] = GOAL
     return "\n".join(map("".join, grid))
 
 

@@ -9,9 +9,9 @@ from scipy import linalg
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from rcrc_keras.models.helm.network import Dense
+from rcrc_keras.models.helm.network import Dense, slices
 from rcrc_keras.models.helm.random_projection import random_projection
-from rcrc_keras.models.helm.rows import Rows, slices
+from rcrc_keras.models.helm.rows import Rows
 from rcrc_keras.models.ridge import NormalEquations
 from rcrc_keras.seeds import stream
 

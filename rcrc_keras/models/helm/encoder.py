@@ -30,7 +30,7 @@ def _fit_autoencoder(
     """Z = [X, 0.1]·βᵀ with columns scaled to 0..1, where β rebuilds [X, 0.1] from a random projection."""
     if settings.published:
         weights = 2 * rng.random((rows.width + 1, width), np.float32) - 1
-        project, mean = Dense(weights[:-1], BIAS_INPUT * weights[-1]), np.float32(0)
+        project, mean = Dense(weights[:-1], BIAS_INPUT * weights[-1]), np.zeros(rows.width, np.float32)
     else:  # left in, the mean row sets FISTA's step size, and all else is learned very slowly
         project, mean = random_projection(rows.width, width, 1, rng), rows.sample().mean(axis=0)
 

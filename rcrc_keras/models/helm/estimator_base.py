@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.helm import estimator_file
 from rcrc_keras.models.helm.network import Network
-from rcrc_keras.models.helm.rows import slices
 from rcrc_keras.models.helm.settings import EstimatorSettings
 
 # Data of these types is used where it lies, so a memory map is never loaded whole.
@@ -34,7 +33,7 @@ class NetworkEstimator(BaseEstimator):
 
     @property
     def model_(self) -> Any:
-        """The keras.Model that makes every prediction, built on first use. It takes flat, unscaled rows."""
+        """The keras.Model that makes the predictions, built on first use. It takes flat, unscaled rows."""
         check_is_fitted(self)
         return self.network_.model
 
@@ -84,10 +83,8 @@ class NetworkEstimator(BaseEstimator):
             return validate_data(self, x, y, reset=reset, dtype=_UNCOPIED, **checks)
 
     def _outputs(self, x: Any) -> np.ndarray:
-        model = self.model_
-        x = self._validated(x, reset=False)
-        widest = max(max(layer.kernel.shape) for layer in self.network_.layers)
-        return np.concatenate([model(x[part].astype(np.float64)).numpy() for part in slices(len(x), widest)])
+        check_is_fitted(self)
+        return self.network_.predict(self._validated(x, reset=False))
 
 
 def _listed(values: np.ndarray | None) -> list[Any] | None:

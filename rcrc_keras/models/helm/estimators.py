@@ -15,6 +15,7 @@ Settings:
 """
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -35,50 +36,30 @@ PUBLISHED_ENCODER: dict[str, Any] = {"scaling": "images", "published": True, "l1
 PUBLISHED_HEAD: dict[str, Any] = {"activation": "orthogonal", "gain": 0.8, "penalty": 2**-30}
 
 
+@dataclass(eq=False, repr=False)
 class _ELM(NetworkEstimator):
-    def __init__(
-        self,
-        nodes: int = 1000,
-        *,
-        activation: str = "tanh",
-        gain: float = 1.0,
-        penalty: float = 1.0,
-        scaling: str = "range",
-        seed: int = 0,
-    ) -> None:
-        self.nodes = nodes
-        self.activation = activation
-        self.gain = gain
-        self.penalty = penalty
-        self.scaling = scaling
-        self.seed = seed
+    nodes: int = 1000
+    _: KW_ONLY
+    activation: str = "tanh"
+    gain: float = 1.0
+    penalty: float = 1.0
+    scaling: str = "range"
+    seed: int = 0
 
 
+@dataclass(eq=False, repr=False)
 class _HELM(NetworkEstimator):
-    def __init__(
-        self,
-        hidden: Sequence[int] = (400, 100),
-        nodes: int = 1000,
-        *,
-        activation: str = "tanh",
-        gain: float = 1.0,
-        penalty: float = 1.0,
-        l1: float = 1e-3,
-        iterations: int = 10,
-        published: bool = False,
-        scaling: str = "range",
-        seed: int = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.nodes = nodes
-        self.activation = activation
-        self.gain = gain
-        self.penalty = penalty
-        self.l1 = l1
-        self.iterations = iterations
-        self.published = published
-        self.scaling = scaling
-        self.seed = seed
+    hidden: Sequence[int] = (400, 100)
+    nodes: int = 1000
+    _: KW_ONLY
+    activation: str = "tanh"
+    gain: float = 1.0
+    penalty: float = 1.0
+    l1: float = 1e-3
+    iterations: int = 10
+    published: bool = False
+    scaling: str = "range"
+    seed: int = 0
 
 
 class _Supervised(NetworkEstimator):
@@ -167,25 +148,17 @@ class HELMRegressor(_Regressor, _HELM):
     """An ELMRegressor on the features of a HELMEncoder."""
 
 
+@dataclass(eq=False, repr=False)
 class HELMEncoder(_Encoder):
     """Stacked FISTA autoencoders: `hidden[-1]` features, within about 0..1, that are affine in the input."""
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (400, 100),
-        *,
-        l1: float = 1e-3,
-        iterations: int = 10,
-        published: bool = False,
-        scaling: str = "range",
-        seed: int = 0,
-    ) -> None:
-        self.hidden = hidden
-        self.l1 = l1
-        self.iterations = iterations
-        self.published = published
-        self.scaling = scaling
-        self.seed = seed
+    hidden: Sequence[int] = (400, 100)
+    _: KW_ONLY
+    l1: float = 1e-3
+    iterations: int = 10
+    published: bool = False
+    scaling: str = "range"
+    seed: int = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         settings, X = self._settings(), self._validated(X)
@@ -195,6 +168,7 @@ class HELMEncoder(_Encoder):
         return self._adopt(network(layers))
 
 
+@dataclass(eq=False, repr=False)
 class PrototypeEncoder(_Encoder):
     """Ours: `features` numbers in 0..1 that say which of `prototypes` k-means centres a row is near.
 
@@ -202,20 +176,12 @@ class PrototypeEncoder(_Encoder):
     with fewer distinct states than prototypes, and discards whatever varies within a state.
     """
 
-    def __init__(
-        self,
-        features: int = 3,
-        *,
-        prototypes: int = 64,
-        components: int = 36,
-        scaling: str = "range",
-        seed: int = 0,
-    ) -> None:
-        self.features = features
-        self.prototypes = prototypes
-        self.components = components
-        self.scaling = scaling
-        self.seed = seed
+    features: int = 3
+    _: KW_ONLY
+    prototypes: int = 64
+    components: int = 36
+    scaling: str = "range"
+    seed: int = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         settings = self._settings()

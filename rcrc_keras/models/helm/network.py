@@ -1,16 +1,25 @@
 """Layers with known weights: run on BLAS while the later ones are solved, then built into a Keras model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from rcrc_keras.models.ridge import product
 
+_CHUNK_VALUES, _CHUNK_ROWS = 2**24, 4096
 _VARIANCE_FLOOR = 1e-12  # a constant image standardises to zeros
 _LOWEST_LOGIT = -80  # below this, products of activations are subnormal numbers, which are slow
+
+
+def slices(count: int, width: int) -> Iterator[slice]:
+    """Ranges of rows that stay small when each row grows to `width` values."""
+    size = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // width))
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,17 @@ class Network:
             x = layer(x)
         return x
 
+    def in_chunks(self, x: np.ndarray, function: Callable | None = None) -> np.ndarray:
+        """The outputs for any number of rows, in float64."""
+        parts = slices(len(x), max(max(layer.kernel.shape) for layer in self.layers))
+        return np.concatenate([np.asarray((function or self)(x[part].astype(np.float64))) for part in parts])
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """The same, from the Keras model. Under JAX, Keras computes in float32, so BLAS stands in."""
+        from rcrc_keras.models.backend import BACKEND
+
+        return self.in_chunks(x, self if BACKEND == "jax" else self.model)
+
     def then(self, *layers: Dense) -> Network:
         return Network([*self.layers, *layers], self.standardise)
 
@@ -77,24 +97,20 @@ class Network:
     @cached_property
     def model(self) -> Any:
         """The keras.Model. It is float64, because a small ridge penalty gives large weights that cancel."""
-        from rcrc_keras.models.backend import keras
+        from rcrc_keras.models.backend import BACKEND, keras
 
-        x = inputs = keras.Input((len(self.layers[0].kernel),), dtype="float64")
-        if self.standardise:
-            x = keras.layers.LayerNormalization(
-                center=False, scale=False, epsilon=_VARIANCE_FLOOR, dtype="float64"
-            )(x)
-        for layer in self.layers:
-            dense = keras.layers.Dense(
-                len(layer.bias),
-                layer.activation,
-                kernel_initializer="zeros",
-                trainable=False,
-                dtype="float64",
-            )
-            x = dense(x)
-            dense.set_weights([layer.kernel, layer.bias])
-        return keras.Model(inputs, x)
+        with import_module("jax").enable_x64(True) if BACKEND == "jax" else nullcontext():
+            x = inputs = keras.Input((len(self.layers[0].kernel),), dtype="float64")
+            if self.standardise:
+                x = keras.layers.LayerNormalization(
+                    center=False, scale=False, epsilon=_VARIANCE_FLOOR, dtype="float64"
+                )(x)
+            for layer in self.layers:
+                settings = {"kernel_initializer": "zeros", "trainable": False, "dtype": "float64"}
+                dense = keras.layers.Dense(len(layer.bias), layer.activation, **settings)
+                x = dense(x)
+                dense.set_weights([layer.kernel, layer.bias])
+            return keras.Model(inputs, x)
 
     def __getstate__(self) -> dict[str, Any]:
         """scikit-learn copies estimators between processes; the Keras model is rebuilt there."""

@@ -6,21 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from rcrc_keras.models.helm.network import Dense, Network, standardise_rows
+from rcrc_keras.models.helm.network import Dense, Network, slices, standardise_rows
 from rcrc_keras.seeds import stream
 
 _KEPT_VALUES = 2**26  # a layer's output is kept if it is smaller, and otherwise computed again on each pass
-_CHUNK_VALUES = 2**24
-_CHUNK_ROWS = 4096
 _SAMPLE_ROWS = 20_000
 
-Step = Callable[[np.ndarray], np.ndarray]
-
-
-def slices(count: int, width: int) -> Iterator[slice]:
-    """Ranges of rows that stay small when each row grows to `width` values."""
-    size = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // width))
-    return (slice(start, start + size) for start in range(0, count, size))
+type Step = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def train_autoencoder(x: np.ndarray, hidden: Sequence[int], pretrain: bool, seed
     if pretrain:
         for encode, decode in zip(down, up, strict=True):
             epoch(compiled(code.shape[1], [encode, decode]), code)
-            code = encode(code).numpy()
+            code = np.asarray(encode(code))
         yield encoder
     whole = compiled(widths[0], down + up[::-1])
     for _ in count():

@@ -14,13 +14,19 @@ from rcrc_keras.errors import InputError
 from rcrc_keras.models.helm.elm import hidden_layer
 from rcrc_keras.models.helm.estimators import ELMClassifier, HELMClassifier, HELMEncoder
 from rcrc_keras.models.helm.network import Network
-from rcrc_keras.models.helm.rows import Rows, slices
+from rcrc_keras.models.helm.rows import Rows
 from rcrc_keras.models.helm.settings import Positive, Settings, Widths
+from rcrc_keras.progress import progress_bar
 from rcrc_keras.seeds import stream
 from rcrc_keras.training.q_learning.fitted_q import ConvergenceError, Transitions, fitted_q
 
 MAX_CELLS = 400
+_QUIET_SECONDS = 2  # a small maze is learned before a bar is worth drawing
 _MAX_ROUND_VALUES = 2**29  # pixels or activations that one round may hold
+_ONLY_MAZES = (
+    "learn_maze takes a GoalMaze or its like: grey images from 0 to 1, numbered actions, and no positive "
+    "reward but at most 1 at the goal. rc.train learns other environments."
+)
 _NEARLY_BEST = 0.95  # tied actions trade places, while a step away from the goal keeps only γ² of the value
 
 
@@ -58,7 +64,7 @@ class MazePolicy:
 
     def action_values(self, images: Any) -> np.ndarray:
         """The learned Q, images × actions."""
-        return self.value_function(self._flat(images).astype(np.float64))
+        return self.value_function.in_chunks(self._flat(images))
 
     def _flat(self, images: Any) -> np.ndarray:
         images, pixels = np.asarray(images), self.classifier.n_features_in_
@@ -86,7 +92,7 @@ def learn_maze(maze: gym.Env, seed: int = 0, **options: Any) -> MazePolicy:
     widths = settings.hidden or (max(400, 3 * cells), max(100, cells))
     encoder = HELMEncoder(widths, seed=settings.seed).fit(images)
     encode = encoder.network_.merged()
-    features = _in_chunks(encode, images)
+    features = encode.in_chunks(images)
     previous, history = None, []
 
     def epsilon_greedy(image: np.ndarray) -> int:
@@ -94,7 +100,8 @@ def learn_maze(maze: gym.Env, seed: int = 0, **options: Any) -> MazePolicy:
             return int(rng.integers(actions))
         return int(greedy(encode(image.reshape(1, -1).astype(np.float64))).argmax())
 
-    for round_ in range(1, settings.max_rounds + 1):
+    rounds = range(1, settings.max_rounds + 1)
+    for round_ in progress_bar(rounds, desc="Q-learning", unit="round", delay=_QUIET_SECONDS, leave=False):
         # Step 4. The test asks whether the last round's policy is still greedy, on images it has not seen.
         hidden = hidden_layer(Rows.of(features), settings.activation, nodes, settings.gain, settings.seed)
         output, means = fitted_q(
@@ -114,7 +121,7 @@ def learn_maze(maze: gym.Env, seed: int = 0, **options: Any) -> MazePolicy:
             )
         images, later = _explore(maze, epsilon_greedy, budget, settings.episode_steps)
         previous, steps = greedy, steps.joined(later, len(features))
-        features = np.concatenate([features, _in_chunks(encode, images)])
+        features = np.concatenate([features, encode.in_chunks(images)])
 
     # Step 5.
     seen = features[steps.before]
@@ -126,10 +133,13 @@ def learn_maze(maze: gym.Env, seed: int = 0, **options: Any) -> MazePolicy:
 
 def _spaces(maze: Any) -> tuple[tuple[int, ...], int]:
     """The shape of an image, and the number of actions."""
-    is_env = isinstance(maze, gym.Env)
-    if not (is_env and maze.observation_space.shape and isinstance(maze.action_space, gym.spaces.Discrete)):
+    if not isinstance(maze, gym.Env):
         raise InputError(f"learn_maze takes a GoalMaze, got {type(maze).__name__}.")
-    return maze.observation_space.shape, int(maze.action_space.n)
+    images, actions = maze.observation_space, maze.action_space
+    is_grey = isinstance(images, gym.spaces.Box) and len(images.shape) == 2 and images.dtype != np.uint8
+    if not (is_grey and isinstance(actions, gym.spaces.Discrete) and actions.start == 0):
+        raise InputError(f"{_ONLY_MAZES} This one has observations {images} and actions {actions}.")
+    return images.shape or (), int(actions.n)
 
 
 def _sizes(pixels: int, settings: LoopSettings) -> tuple[int, int, int]:
@@ -152,20 +162,19 @@ def _explore(
     """The flat images seen in `count` steps, and the steps."""
     images: list[np.ndarray] = []
     steps: list[tuple[int, int, float, int, bool]] = []
-    while len(steps) < count:
-        images.append(maze.reset()[0])
-        for _ in range(min(episode_steps, count - len(steps))):
-            action = choose(images[-1])
-            image, reward, terminated, truncated, _ = maze.step(action)
-            steps.append((len(images) - 1, action, float(reward), len(images), bool(terminated)))
-            images.append(image)
-            if terminated or truncated:
-                break
+    is_over = True
+    for _ in progress_bar(range(count), desc="Exploring", unit="step", delay=_QUIET_SECONDS, leave=False):
+        if is_over:
+            images.append(maze.reset()[0])
+            first = len(steps)
+        action = choose(images[-1])
+        image, reward, terminated, truncated, _ = maze.step(action)
+        if float(reward) > bool(terminated):
+            raise InputError(f"{_ONLY_MAZES} This one paid {reward}{'' if terminated else ' and went on'}.")
+        steps.append((len(images) - 1, action, float(reward), len(images), bool(terminated)))
+        images.append(image)
+        is_over = terminated or truncated or len(steps) - first == episode_steps
     return np.reshape(images, (len(images), -1)), Transitions(*map(np.array, zip(*steps, strict=True)))
-
-
-def _in_chunks(network: Network, x: np.ndarray) -> np.ndarray:
-    return np.concatenate([network(x[part].astype(np.float64)) for part in slices(*x.shape)])
 
 
 def _agreement(previous: Network | None, current: Network, features: np.ndarray) -> float:
