@@ -5,19 +5,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
 from rcrc_keras.errors import InputError
 from rcrc_keras.files import checked_file, replacing
-from rcrc_keras.runner.record import RECORD, Record, read_record
+from rcrc_keras.runner.record import RECORD, Record, basis, read_record
+from rcrc_keras.scores import interval95
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Verdict = Literal["reproduced", "not reproduced", "not tested"]
+Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not tested"]
 _CLAIMS, _EVIDENCE = "claims.json", "evidence.md"
+# Text that already has apostrophes before such a sign gains one too, so that reading it back is exact.
+_FORMULA = re.compile(r"'*\s*[=+@-]")
 _TITLE, _EVIDENCE_HEADING = "# Reproduction report", "### "
 
 
@@ -35,14 +40,31 @@ class Claim:
 _CLAIM_LIST = TypeAdapter(list[Claim])
 
 
-def verdict(holds: bool) -> Verdict:
-    return "reproduced" if holds else "not reproduced"
+def verdict(holds: bool | None) -> Verdict:
+    """None says that the evidence allows either answer."""
+    return "inconclusive" if holds is None else "reproduced" if holds else "not reproduced"
+
+
+def decided(holds: bool, may_hold: bool | np.ndarray) -> bool | None:
+    """A claim that misses its rule fails only if the measurement also rules it out."""
+    return True if holds else None if may_hold else False
+
+
+def mean_reaches(level: float, values: ArrayLike) -> bool | None:
+    """Left open if the mean is lower but its 95% interval is not."""
+    return decided(np.asarray(values).mean() >= level, not interval95(values)[1] < level)
 
 
 def save_table(table: pd.DataFrame, out: str | Path, name: str) -> pd.DataFrame:
     """Write NAME.csv in full precision and NAME.md rounded. Returns the table, for the notebook to show."""
     _write_table(table, out, name)
     return table
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """A CSV file from `save_table`, with its numbers and text as they were given."""
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    return table.map(_restored).rename(columns=_restored)
 
 
 def save_figure(figure: Figure, out: str | Path, name: str) -> None:
@@ -96,12 +118,18 @@ def write_report(folder: str | Path) -> Path:
         for place in dict.fromkeys(place for place, claim in claims if claim.paper == paper):
             if _EVIDENCE in complete[place].files and _is_evidence(place / _EVIDENCE):
                 blocks.append(checked_file(place / _EVIDENCE).read_text("utf-8").strip())
-    statuses = [(place.name, record.status, record.reason) for place, record in records.items()]
+    statuses = [
+        (place.name, record.status, record.reason or _age(record)) for place, record in records.items()
+    ]
     blocks += ["## Experiments", _markdown_table(pd.DataFrame(statuses, columns=["Name", "Status", "Note"]))]
     for place, record in complete.items():
         blocks += _section(place.name, record)
     _write(path, "\n\n".join(blocks) + "\n")
     return path
+
+
+def _age(record: Record) -> str:
+    return "" if record.basis == basis() else "Made with an earlier version or earlier presets"
 
 
 def _is_evidence(page: Path) -> bool:
@@ -136,7 +164,8 @@ def _write_table(table: pd.DataFrame, out: str | Path, name: str, opening: str =
     is_row_count = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
     flat = table if is_row_count else table.reset_index()
     _write(Path(out, f"{name}.md"), opening + _markdown_table(flat) + "\n")
-    _write(Path(out, f"{name}.csv"), flat.map(_defused).to_csv(index=False, lineterminator="\n"))
+    text = flat.map(_defused).rename(columns=_defused)
+    _write(Path(out, f"{name}.csv"), text.to_csv(index=False, lineterminator="\n"))
 
 
 def _markdown_table(table: pd.DataFrame) -> str:
@@ -156,7 +185,11 @@ def _markdown(value: Any) -> str:
 
 def _defused(value: Any) -> Any:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"[=@]|[+-].*[(!]", value) else value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _restored(value: Any) -> Any:
+    return value.removeprefix("'") if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def _write(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rcrc_keras.errors import InputError
 from rcrc_keras.progress import progress_bar
-from rcrc_keras.report import save_table
+from rcrc_keras.report import read_table, save_table
 
 Job = dict[str, Any]
 
@@ -21,7 +21,7 @@ def resumable_table(
         raise InputError(f"There is nothing to compute for {name}: one of its lists is empty.")
     path, keys = Path(out, f"{name}.csv"), list(jobs[0])
     try:
-        saved = dict(list(pd.read_csv(path).groupby(keys))) if path.exists() else {}
+        saved = dict(list(read_table(path).groupby(keys))) if path.exists() else {}
     except ValueError, KeyError:
         raise InputError(f"{path} is damaged. Delete it and run the experiment again.") from None
     wanted = {tuple(job.values()): job for job in jobs}

@@ -15,7 +15,7 @@ from rcrc_keras.experiments.mnist_data import MissingData, load_mnist, load_smal
 from rcrc_keras.models.backend import keras
 from rcrc_keras.models.helm.stacked_autoencoder import train_autoencoder
 
-YES, NO, UNTESTED = "reproduced", "not reproduced", "not tested"
+YES, NO, OPEN = "reproduced", "not reproduced", "inconclusive"
 
 
 def verdicts(claims):
@@ -30,7 +30,7 @@ def scores_like_the_paper(seeds, shift):
     return pd.concat([table.assign(seed=seed) for seed in range(seeds)])
 
 
-@pytest.mark.parametrize(("seeds", "shift", "expected"), [(10, 0, YES), (10, -5, NO), (9, 0, UNTESTED)])
+@pytest.mark.parametrize(("seeds", "shift", "expected"), [(10, 0, YES), (10, -5, NO), (9, 0, OPEN)])
 def test_accuracy_verdicts_follow_the_scores(seeds, shift, expected):
     assert verdicts(accuracy_claims(scores_like_the_paper(seeds, shift), 100)) == [expected] * 3
 
@@ -40,6 +40,9 @@ def test_speed_verdicts_follow_the_times():
     rows = [{"seed": seed, "method": m, "cpu_seconds": t} for seed in range(10) for m, t in times.items()]
     scores = pd.DataFrame(rows).assign(accuracy=100, passes=1, equal=True)
     assert verdicts(speed_claims(scores, 100)) == [NO, YES, NO]
+    assert verdicts(speed_claims(scores, 50)) == ["not tested"] * 3
+    scores.loc[scores.method == END_TO_END, "cpu_seconds"] += [-4, 4] * 5
+    assert verdicts(speed_claims(scores, 100)) == [NO, YES, OPEN]
 
 
 def test_a_run_without_a_policy_counts_against_the_claim():

@@ -15,7 +15,7 @@ DIGITS = load_small_digits()
 def test_the_solver_finds_scikit_learns_weights(kind, c):
     x, y, x_test, _ = mnist.trial_data(DIGITS, kind, 0, rows=700, units=32)
     ours = fit_logistic(x, y, c)
-    theirs = LogisticRegression(C=c, solver="newton-cg", tol=1e-9).fit(x.astype(float), y)
+    theirs = LogisticRegression(alpha=1 / c, solver="newton-cg", tol=1e-9).fit(x.astype(float), y)
     assert ours.gradient < 10 * TOLERANCE  # rounding can stop a fit just short
     np.testing.assert_allclose(ours.weights[:-1], theirs.coef_.T, atol=2e-3)
     np.testing.assert_array_equal(ours.predict(x_test), theirs.predict(x_test))
@@ -72,6 +72,8 @@ def test_verdicts_follow_the_scores(accuracies, rows, verdicts):
     )
     claims = mnist.mnist_claims(scores.assign(rows=rows, units=512, gradient=0))
     assert [claim.verdict for claim in claims] == verdicts
+    few = mnist.mnist_claims(scores[scores.trial < 2].assign(rows=60_000, units=512, gradient=0))
+    assert {claim.verdict for claim in few} == {"inconclusive"}
 
 
 @pytest.mark.parametrize("bad", [{"trials": 0}, {"rows": 0}, {"units": 10**9}, {"c": 0}])

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from pydantic import TypeAdapter
 from rcrc_kit import tiny
 from scipy import stats
 
@@ -18,7 +19,6 @@ from rcrc_keras.experiments.rcrc.claims import driving_claims, paired_gain
 from rcrc_keras.experiments.rcrc.shortfall import falls_short, shortfall_table, sigma_on_random_scores
 from rcrc_keras.models.extractors.random_network.extractor import Extractor
 from rcrc_keras.reproduce import _plan
-from rcrc_keras.runner.record import write_record
 from rcrc_keras.training.cma.strategy import CMAES
 
 
@@ -42,7 +42,7 @@ def measured(claims):
     [
         ((915, 885, 860), (5, 10, 20), 400, "reproduced"),
         ((500, 550, 600), (20, 10, 5), 400, "not reproduced"),
-        ((915, 885, 860), (5, 10, 20), 399, "not tested"),
+        ((915, 885, 860), (5, 10, 20), 399, "inconclusive"),
     ],
 )
 def test_every_measured_claim_can_hold_or_fail_but_only_at_the_papers_scale(
@@ -73,6 +73,18 @@ def test_a_verdict_needs_the_settings_that_the_paper_states_but_not_those_it_lea
     assert any("simulator" in claim.ours for claim in claims) == ("env_kwargs" not in settings)
 
 
+def test_a_near_miss_is_inconclusive():
+    runs, tests = made_up((899, 885, 860), (21, 20, 40))
+    for name, level in (("rcrc", 899), ("visual", 630)):
+        tests[name] |= {"mean": level, "scores": level + np.tile([-50, 50], 50)}
+    runs["rcrc"].history["best"] = 899 + np.tile([-21, 21], 200)
+    runs["visual"].history["best"] = 885 + np.tile([-20, 20], 200)
+    open_claims = " ".join(c.claim for c in driving_claims(runs, tests) if c.verdict == "inconclusive")
+    assert all(
+        words in open_claims for words in ("solves CarRacing", "V model", "stable and high", "volatility")
+    )
+
+
 def test_one_model_decides_only_its_own_claims():
     runs, tests = made_up((500, 550, 600), (20, 10, 5))
     alone = driving_claims({"rcrc": runs["rcrc"]}, {"rcrc": tests["rcrc"]})
@@ -89,15 +101,18 @@ def test_a_taught_readout_shows_what_the_features_allow(level, verdict):
     assert claim.verdict == verdict
 
 
-@pytest.mark.parametrize("gain", [-30, 5, 30])
-def test_a_gain_is_judged_as_by_a_paired_t_test(gain):
+@pytest.mark.parametrize(
+    ("gain", "theirs", "expected"),
+    [(-30, 0, False), (5, 0, None), (5, 10, None), (5, 37, False), (30, 37, True)],
+)
+def test_a_gain_is_judged_as_by_a_paired_t_test(gain, theirs, expected):
     random = np.random.default_rng(0)
     worse = random.normal(500, 200, 100)
     better = worse + random.normal(gain, 50, 100)
     low, high = stats.ttest_rel(better, worse).confidence_interval()
-    words, holds = paired_gain(better, worse)
+    words, holds = paired_gain(better, worse, theirs)
     assert f"{low:+.0f} to {high:+.0f}" in words
-    assert holds == (gain == 30)
+    assert holds is expected
 
 
 def test_each_other_task_with_a_reservoir_gets_its_own_verdict():
@@ -108,7 +123,7 @@ def test_each_other_task_with_a_reservoir_gets_its_own_verdict():
 
     left_out = {"blind": outcome(50, model="visual"), "its own": outcome(50, env="CarRacing-v3")}
     claims = task_claims({"easy": outcome(50), "hard": outcome(1), **left_out})
-    assert [claim.verdict for claim in claims] == ["reproduced", "not reproduced"]
+    assert [claim.verdict for claim in claims] == ["reproduced", "inconclusive"]
 
 
 def test_volatility_ignores_a_steady_climb():
@@ -132,27 +147,14 @@ def test_the_taught_twin_has_the_very_same_features():
     np.testing.assert_array_equal(ours, theirs)
 
 
-def planned(root, models):
-    return _plan(["paper"], "tiny", root, {"models": models})[0]
-
-
-def test_a_folder_takes_other_models_later(tmp_path):
-    job = planned(tmp_path, "Dense")
-    job.folder.mkdir()
-    write_record(job.folder, job.record)
-    (job.folder / "table_1.csv").write_text("result")
-    assert planned(tmp_path, ["dense", "RCRC"]).record.parameters["models"] == ["rcrc", "dense"]
-    assert _plan(["paper"], "tiny", tmp_path, {"with_teacher": True})[0].folder == job.folder
-
-    del job.record.parameters["models"]  # as 0.3.0 stored it
-    write_record(job.folder, job.record)
-    assert planned(tmp_path, list(rcrc_paper.MODEL_NAMES)).folder == job.folder
+def test_models_may_come_in_any_case_and_order():
+    assert TypeAdapter(rcrc_paper.Models).validate_python(["dense", "RCRC"]) == ["rcrc", "dense"]
 
 
 @pytest.mark.parametrize("models", [[], ["rcrc", "visul"], "dense_esn", None])
 def test_a_slip_in_models_is_refused_before_it_is_recorded(tmp_path, models):
     with pytest.raises(InputError, match=r"models.*one or more of rcrc, visual, dense"):
-        planned(tmp_path, models)
+        _plan(["paper"], "tiny", tmp_path, {"models": models})
 
 
 def test_only_a_run_at_the_papers_scale_can_fall_short():

@@ -3,6 +3,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from rcrc_keras.errors import InputError
+from rcrc_keras.experiments.resumable import resumable_table
 from rcrc_keras.report import (
     Claim,
     save_claims,
@@ -33,6 +34,24 @@ def test_text_stays_text(tmp_path):
     saved = pd.read_csv(tmp_path / "t.csv", dtype={"id": str})
     assert saved["note"].tolist() == ["a|b\n<b>*c*", "'=SUM(A1)"]
     assert saved["x"][0] == 1 / 3
+
+
+def test_no_text_becomes_a_formula_and_numbers_stay_numbers(tmp_path):
+    texts = ["+A1", "-2+3", "@x", "\t=1", " =1", "'=1"]
+    save_table(pd.DataFrame({"=x": texts, "n": -1.5}), tmp_path, "t")
+    assert (tmp_path / "t.csv").read_text().splitlines() == ["'=x,n", *(f"'{text},-1.5" for text in texts)]
+
+
+def test_a_resumed_table_is_the_one_that_was_saved(tmp_path):
+    jobs, computed = [{"-name": name, "c": 0.1 + 0.2} for name in ("-reservoir", "'+a", "None")], []
+
+    def compute(job):
+        computed.append(job)
+        return pd.DataFrame({"note": ["=1"], "score": [-1 / 3]})
+
+    first, again = (resumable_table(jobs, compute, tmp_path, "t") for _ in range(2))
+    assert computed == jobs
+    pd.testing.assert_frame_equal(first, again, check_exact=True)
 
 
 def test_a_meaningful_index_becomes_a_column(tmp_path):
@@ -95,6 +114,11 @@ def test_someone_elses_report_is_kept(tmp_path):
     assert (tmp_path / "report.md").read_text() == "mine"
 
 
-def test_there_are_three_verdicts():
+def test_there_are_four_verdicts():
+    assert [verdict(holds) for holds in (True, False, None)] == [
+        "reproduced",
+        "not reproduced",
+        "inconclusive",
+    ]
     with pytest.raises(ValueError, match="not tested"):
         Claim("RCRC", "drives", "901", "850", "nearly")

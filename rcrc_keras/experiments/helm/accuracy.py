@@ -78,14 +78,14 @@ def paper_scores(seeds: Sequence[int], per_cell: int, nodes: int) -> pd.DataFram
 
 
 def table_1(scores: pd.DataFrame) -> pd.DataFrame:
-    table = _spread(scores[scores["encoder"] == "H-ELM"], ["first_layer", "features"]).loc[list(TABLE_1)]
+    table = spread(scores[scores["encoder"] == "H-ELM"], ["first_layer", "features"]).loc[list(TABLE_1)]
     table.insert(0, "quoted", list(TABLE_1.values()))
     return table
 
 
 def table_2(scores: pd.DataFrame) -> pd.DataFrame:
     quoted = {(size, encoder): TABLE_2[encoder][size] for size in TABLE_2["PCA"] for encoder in TABLE_2}
-    table = _spread(_of_table_2(scores), ["features", "encoder"]).loc[list(quoted)]
+    table = spread(_of_table_2(scores), ["features", "encoder"]).loc[list(quoted)]
     table.insert(0, "quoted", list(quoted.values()))
     return table
 
@@ -120,10 +120,6 @@ def few_feature_scores(seeds: Sequence[int], sizes: Sequence[int], per_cell: int
     return pd.DataFrame(rows, columns=["seed", "features", "encoder", "classifier", "accuracy"])
 
 
-def few_feature_table(scores: pd.DataFrame) -> pd.DataFrame:
-    return _spread(scores, ["features", "encoder", "classifier"])
-
-
 def noisy_scores(seeds: Sequence[int], noises: Sequence[float], per_cell: int, nodes: int) -> pd.DataFrame:
     """Three encoders under the default classifier, at each noise variance."""
     rows = []
@@ -139,10 +135,6 @@ def noisy_scores(seeds: Sequence[int], noises: Sequence[float], per_cell: int, n
                 (seed, noise, name, task.through(encoder.fit(task.train).network_).accuracy(nodes=nodes))
             )
     return pd.DataFrame(rows, columns=["seed", "noise", "encoder", "accuracy"])
-
-
-def noisy_table(scores: pd.DataFrame) -> pd.DataFrame:
-    return _spread(scores, ["noise", "encoder"])
 
 
 def _autoencoded(task: Task, width: int, scaling: str) -> Task:
@@ -164,6 +156,7 @@ def _of_table_2(scores: pd.DataFrame) -> pd.DataFrame:
     return scores[chosen]
 
 
-def _spread(scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+def spread(scores: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Accuracy over the seeds."""
     summary = scores.groupby(by)["accuracy"].agg(mean="mean", std="std", min="min", max="max", seeds="size")
     return summary.assign(labels=LABELS)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from rcrc_keras.config import Config
@@ -18,7 +19,7 @@ from rcrc_keras.experiments.rcrc.paper import (
     volatility,
     where_trained,
 )
-from rcrc_keras.report import Claim, verdict
+from rcrc_keras.report import Claim, decided, mean_reaches, verdict
 from rcrc_keras.scores import interval95
 from rcrc_keras.training.runs import Run
 
@@ -31,8 +32,9 @@ _FILTER_SIZES = [31, 14, 6]  # of the kernels or of their maps: the paper can be
 HALFWAY = slice(190, 210)  # the generations around the 200th
 _V_MODEL = "World model (V model)"
 _CALMEST_LAST = ("dense", "visual", "rcrc")
+_SCATTER_MARGIN = 0.24  # 95% of the log ratios of two equal volatilities, from 100 generations each
 
-_Finding = tuple[str, bool | np.ndarray]  # our figure, and whether the claim holds
+type _Finding = tuple[str, bool | None]  # our figure, and whether the claim holds
 
 
 class _Rule(NamedTuple):
@@ -49,8 +51,11 @@ def driving_claims(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> list[C
         if missing := [name for name in rule.needs if name not in runs]:
             return Claim(PAPER, rule.claim, rule.theirs, f"not run: {', '.join(missing)}", "not tested")
         ours, holds = rule.judge(*(evidence[name] for name in rule.needs))
-        is_fair = all(follows_protocol(runs[name], tests[name]) for name in MODEL_NAMES.keys() & rule.needs)
-        return Claim(PAPER, rule.claim, rule.theirs, ours, verdict(bool(holds)) if is_fair else "not tested")
+        models = MODEL_NAMES.keys() & rule.needs
+        if not all(_is_as_stated(runs[name].config) for name in models):
+            return Claim(PAPER, rule.claim, rule.theirs, ours, "not tested")
+        is_long = all(follows_protocol(runs[name], tests[name]) for name in models)
+        return Claim(PAPER, rule.claim, rule.theirs, ours, verdict(holds if is_long else None))
 
     untested = [
         ("Figure 4: the world model learns faster than RCRC", "stable after 250 generations, not 400"),
@@ -69,23 +74,26 @@ def driving_claims(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> list[C
 
 
 def follows_protocol(run: Run, test: Test) -> bool:
-    config = run.config
-    is_long = config.generations >= GENERATIONS and test["episodes"] >= TEST_EPISODES
+    is_long = run.config.generations >= GENERATIONS and test["episodes"] >= TEST_EPISODES
+    return is_long and _is_as_stated(run.config)
+
+
+def _is_as_stated(config: Config) -> bool:
     has_sizes = _FILTER_SIZES in (list(config.kernels), config.map_sizes()[1:])
-    is_as_stated = config.model_dump(include=_STATED) == Config().model_dump(include=_STATED)
-    return is_long and has_sizes and is_as_stated
+    return has_sizes and config.model_dump(include=_STATED) == Config().model_dump(include=_STATED)
 
 
 def _table_1() -> list[_Rule]:
     quoted = {name: "{} ± {}".format(*figures) for name, figures in QUOTED.items()}
     gain_rule = "(rule: the gain's 95% interval over the test tracks is above 0; one run each)"
     rivals = ("World model", "GA")
+    full, visual = (QUOTED[MODEL_NAMES[model]][0] for model in ("rcrc", "visual"))
     return [
         _Rule(
             f"Table 1: the full model solves CarRacing (rule: a mean of {SOLVED})",
             quoted[MODEL_NAMES["rcrc"]],
             ("rcrc",),
-            lambda test: (_score(test), test["mean"] >= SOLVED),
+            lambda test: (_score(test), mean_reaches(SOLVED, test["scores"])),
         ),
         _Rule(
             "Table 1: it is comparable to the world model and GA (rule: our 95% interval reaches the lower)",
@@ -103,15 +111,20 @@ def _table_1() -> list[_Rule]:
             "Table 1: the visual model's score (rule: our 95% interval reaches it)",
             quoted[MODEL_NAMES["visual"]],
             ("visual",),
-            partial(_interval_reaches, QUOTED[MODEL_NAMES["visual"]][0]),
+            partial(_interval_reaches, visual),
         ),
         _Rule(
             "Table 1: the visual model beats the V model (rule: our 95% interval is above its quoted mean)",
             f"against {quoted[_V_MODEL]}",
             ("visual",),
-            lambda test: (_score(test), interval95(test["scores"])[0] > QUOTED[_V_MODEL][0]),
+            lambda test: (_score(test), paired_gain(test["scores"], QUOTED[_V_MODEL][0])[1]),
         ),
-        _Rule(f"The reservoir improves driving {gain_rule}", "901 against 864", ("rcrc", "visual"), _gain),
+        _Rule(
+            f"The reservoir improves driving {gain_rule}",
+            f"{full} against {visual}",
+            ("rcrc", "visual"),
+            partial(_gain, theirs=full - visual),
+        ),
         _Rule(
             f"Convolutions improve on one dense layer {gain_rule}",
             "no test score given",
@@ -126,24 +139,27 @@ def _score(test: Test) -> str:
 
 
 def _interval_reaches(level: float, test: Test) -> _Finding:
-    return _score(test), interval95(test["scores"])[1] >= level
+    return _score(test), bool(interval95(test["scores"])[1] >= level)
 
 
 def _either_solves(evolved: Test, taught: Test) -> _Finding:
     ours = f"with a teacher {_score(taught)}; by CMA-ES {_score(evolved)}"
-    return ours, max(taught["mean"], evolved["mean"]) >= SOLVED
+    return ours, mean_reaches(SOLVED, max(taught, evolved, key=lambda test: test["mean"])["scores"])
 
 
-def _gain(better: Test, worse: Test) -> _Finding:
-    return paired_gain(better["scores"], worse["scores"])
+def _gain(better: Test, worse: Test, theirs: float = 0) -> _Finding:
+    return paired_gain(better["scores"], worse["scores"], theirs)
 
 
-def paired_gain(better: ArrayLike, worse: ArrayLike) -> tuple[str, bool]:
-    """The mean gain on the same episodes, in words, and whether its 95% interval is above zero."""
+def paired_gain(better: ArrayLike, worse: ArrayLike, theirs: float = 0) -> _Finding:
+    """The mean gain on the same episodes, in words, and whether its 95% interval is above zero.
+
+    That is left open while the interval reaches `theirs`, the gain that the paper gives.
+    """
     gains = np.subtract(better, worse)
     low, high = interval95(gains)
     interval = f"95% interval {low:+.0f} to {high:+.0f}" if len(gains) > 1 else "one episode"
-    return f"{gains.mean():+.0f} ({interval})", bool(low > 0)
+    return f"{gains.mean():+.0f} ({interval})", decided(bool(low > 0), not high < theirs)
 
 
 def _figure_4() -> list[_Rule]:
@@ -161,13 +177,13 @@ def _figure_4() -> list[_Rule]:
             "Figure 4: the full model's best candidate at generation 200 (rule: 880, over 20 generations)",
             f"around {SOLVED}",
             ("rcrc",),
-            lambda run: _reaches(880, run.history.best[HALFWAY].mean(), run),
+            lambda run: _reaches(880, run.history.best[HALFWAY], run),
         ),
         _Rule(
             f"Figure 4: it becomes stable and high (rule: {SOLVED}, over our last tenth)",
             "after 400 generations",
             ("rcrc",),
-            lambda run: _reaches(SOLVED, last_tenth(run.history).best.mean(), run),
+            lambda run: _reaches(SOLVED, last_tenth(run.history).best, run),
         ),
         *peaks,
         _Rule(
@@ -179,8 +195,10 @@ def _figure_4() -> list[_Rule]:
     ]
 
 
-def _reaches(level: float, score: float, run: Run) -> _Finding:
-    return "not reached" if np.isnan(score) else f"{score:.0f} {where_trained(run)}", score >= level
+def _reaches(level: float, scores: pd.Series, run: Run) -> _Finding:
+    if scores.empty:
+        return "not reached", None
+    return f"{scores.mean():.0f} {where_trained(run)}", mean_reaches(level, scores)
 
 
 def _peaks_above(level: float, run: Run) -> _Finding:
@@ -192,5 +210,8 @@ def _ever_calmer(*runs: Run) -> _Finding:
     scatter = [volatility(run.history) for run in runs]
     # A run that never learns is calm too, so each figure stands beside its level.
     levels = [last_tenth(run.history).best.mean() for run in runs]
-    ours = ", ".join(map("{} {:.1f} at a score of {:.0f}".format, _CALMEST_LAST, scatter, levels))
-    return f"{ours}, {where_trained(*runs)}", bool(np.all(np.diff(scatter) < 0))
+    ours = ", ".join(
+        map("{} {:.1f} at a score of {:.0f}".format, _CALMEST_LAST, scatter, levels, strict=True)
+    )
+    rise = np.diff(np.log(scatter)).max()
+    return f"{ours}, {where_trained(*runs)}", decided(rise < 0, rise < _SCATTER_MARGIN)

@@ -15,14 +15,14 @@ from rcrc_keras.experiments.rcrc.logistic import fit_logistic
 from rcrc_keras.experiments.resumable import Job, resumable_table
 from rcrc_keras.models.ridge import product
 from rcrc_keras.progress import progress_bar
-from rcrc_keras.report import Claim, verdict
+from rcrc_keras.report import Claim, decided, mean_reaches, verdict
 from rcrc_keras.seeds import stream
 
 FEATURES = ("tanh", "no activation", "raw pixels")
 WEIGHT_SCALE = 0.06
 MAX_UNITS = 2048
 QUOTED_MEAN, QUOTED_STD = 91.58, 0.27
-_QUOTED_SIZE = {"trials": 20, "rows": 60_000, "units": 512}
+_QUOTED_TRIALS, _QUOTED_SIZE = 20, (60_000, 512)  # rows and units
 
 
 def trial_data(data: Split, kind: str, trial: int, rows: int, units: int) -> Split:
@@ -82,7 +82,7 @@ def solver_check(data: Split, rows: int, units: int, c: float) -> pd.DataFrame:
     for kind in progress_bar(FEATURES, desc="scikit-learn"):
         split = trial_data(data, kind, 0, rows, units)
         x, ours = split.x_train.astype(np.float64), fit_logistic(split.x_train, split.y_train, c)
-        theirs = LogisticRegression(C=c, solver="newton-cg", tol=1e-7).fit(x, split.y_train)
+        theirs = LogisticRegression(alpha=1 / c, solver="newton-cg", tol=1e-7).fit(x, split.y_train)
         loss = log_loss(split.y_train, theirs.predict_proba(x), normalize=False)
         objective = loss + np.sum(theirs.coef_**2) / (2 * c)
         table.append(
@@ -100,9 +100,9 @@ def solver_check(data: Split, rows: int, units: int, c: float) -> pd.DataFrame:
 
 def mnist_claims(scores: pd.DataFrame) -> list[Claim]:
     """Judged at the paper's size only. It names no activation for this layer, so both readings are judged."""
-    size = {"trials": scores.trial.nunique(), "rows": scores.rows.iloc[0], "units": scores.units.iloc[0]}
-    method = "({trials} trials, {rows:,} rows, {units} units)".format(**size)
-    lowest = QUOTED_MEAN - 2 * QUOTED_STD / _QUOTED_SIZE["trials"] ** 0.5
+    trials, size = scores.trial.nunique(), (scores.rows.iloc[0], scores.units.iloc[0])
+    method = f"({trials} trials, {size[0]:,} rows, {size[1]} units)"
+    lowest = QUOTED_MEAN - 2 * QUOTED_STD / _QUOTED_TRIALS**0.5
     table = summary(scores)
     rows = [
         (
@@ -110,7 +110,7 @@ def mnist_claims(scores: pd.DataFrame) -> list[Claim]:
             "(rule: at most two standard errors lower)",
             f"{QUOTED_MEAN} ± {QUOTED_STD}%",
             f"{row['mean']:.2f} ± {row['std']:.2f}% {method}; raw pixels {table['mean']['raw pixels']:.2f}%",
-            row["mean"] >= lowest,
+            mean_reaches(lowest, scores.accuracy[scores.features == kind]),
         )
         for kind, row in table.drop("raw pixels").iterrows()
     ]
@@ -120,10 +120,12 @@ def mnist_claims(scores: pd.DataFrame) -> list[Claim]:
             "That layer extracts visual features (rule: tanh beats raw pixels by two standard errors)",
             "No baseline given",
             f"{tanh.over_raw:+.2f} points; {table.over_raw['no activation']:+.2f} with no activation",
-            tanh.over_raw > 2 * tanh.over_raw_error,
+            decided(tanh.over_raw > 2 * tanh.over_raw_error, tanh.over_raw > -2 * tanh.over_raw_error),
         )
     )
+    if size != _QUOTED_SIZE:
+        return [Claim("RCRC", claim, theirs, ours, "not tested") for claim, theirs, ours, _ in rows]
     return [
-        Claim("RCRC", claim, theirs, ours, verdict(holds) if size == _QUOTED_SIZE else "not tested")
+        Claim("RCRC", claim, theirs, ours, verdict(holds if trials >= _QUOTED_TRIALS else None))
         for claim, theirs, ours, holds in rows
     ]
