@@ -1,8 +1,9 @@
 """What a notebook calls: `start()` after its parameters cell, and `finish()` in its last cell."""
 
+import re
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from time import monotonic
 from typing import Any, NoReturn
@@ -13,25 +14,13 @@ from IPython.core.pylabtools import print_figure
 from pydantic.fields import FieldInfo
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.files import NOTEBOOKS
+from rcrc_keras.progress import tell
 from rcrc_keras.provenance import hardware, versions
-from rcrc_keras.runner.parameters import annotated_names, checked, field_types
-from rcrc_keras.runner.record import Record, check_folder, new_record, results_in, write_record
+from rcrc_keras.runner.parameters import accepted_types, annotations_in, checked
+from rcrc_keras.runner.record import Record, claim_folder, new_record, result_files, write_record
 
-_INJECTED_HEADING = "# Parameters\n"
-
-
-@dataclass(frozen=True)
-class _Experiment:
-    folder: Path
-    record: Record
-    started: float
-
-
-# A kernel runs one notebook, so it has one experiment at a time.
-_current: _Experiment | None = None
-# Folders that this kernel filled from values typed into the cell. Trying other values may overwrite them.
-_drafts: set[Path] = set()
+# A kernel runs one notebook, so it has one experiment at a time: its folder, its record and when it began.
+_current: tuple[Path, Record, float] | None = None
 
 
 def start(extra: Mapping[str, FieldInfo] | None = None) -> dict[str, Any] | None:
@@ -41,27 +30,22 @@ def start(extra: Mapping[str, FieldInfo] | None = None) -> dict[str, Any] | None
     it did inject are returned. Without `extra` nothing is, so that the cell shows no output.
     """
     global _current
-    _current = None
-    variables = get_ipython().user_ns
-    declared, injected = _parameter_cells(variables["In"])
-    types = field_types(extra or {})
-    types |= {name: variables["__annotations__"][name] for name in declared}
-    values = checked(injected | {name: variables[name] for name in declared}, types)
-    if not injected and Path.cwd() == NOTEBOOKS.resolve():  # where JupyterLab starts a kernel
-        values["out"] = str(NOTEBOOKS.resolve().parent / values["out"])
+    _current, shell = None, get_ipython()
+    _tidy_output(shell)
+    variables = shell.user_ns
+    source, injected = _parameters_cell(variables["In"])
+    if not injected:
+        shell.events.register("post_run_cell", _follow_edits)
+    declared = annotations_in(source)
+    given = {name: variables[name] for name in [*declared, *injected]}
+    values = checked(given, accepted_types(source, variables, extra or {}))
+    if "out" not in injected and Path.cwd().name == "notebooks":  # where JupyterLab starts a kernel
+        values["out"] = str(Path.cwd().parent / values["out"])
     variables.update({name: values[name] for name in declared})
 
-    folder, record = Path(values["out"]), new_record(values)
-    holds_runs = any(folder.glob("*/manifest.json"))  # training resumes rather than overwrites
-    if injected or holds_runs or folder.resolve() not in _drafts:
-        check_folder(folder, record)
-    if not injected and not results_in(folder):
-        _drafts.add(folder.resolve())
-    folder.mkdir(parents=True, exist_ok=True)
-    write_record(folder, record)
-    _current = _Experiment(folder.resolve(), record, monotonic())
-    _show_figures()
-    pd.set_option("display.max_colwidth", None)  # a claim is longer than the default allows
+    folder, record = Path(values["out"]).resolve(), new_record(values)
+    claim_folder(folder, record)
+    _current = folder, record, monotonic()
     return None if extra is None else {name: value for name, value in values.items() if name not in declared}
 
 
@@ -78,34 +62,39 @@ def skip(reason: str) -> NoReturn:
     raise SystemExit(0)
 
 
-def _show_figures() -> None:
-    """Our figures bypass pyplot, so a kernel would print their size rather than draw them."""
-    png = get_ipython().display_formatter.formatters["image/png"]
-    png.for_type_by_name("matplotlib.figure", "Figure", print_figure)
-
-
 def _end(status: str, reason: str = "") -> None:
     if _current is None:
         raise InputError("Run the cell that calls notebook.start() first.")
-    ending = {
-        "status": status,
-        "reason": reason,
-        "seconds": round(monotonic() - _current.started, 1),
-        "files": [p.name for p in results_in(_current.folder) if p.is_file() and p.suffix != ".npz"],
-        "versions": versions(),
-        "hardware": hardware(),
-    }
-    write_record(_current.folder, _current.record.model_copy(update=ending))
+    folder, record, started = _current
+    ending = {"status": status, "reason": reason, "seconds": round(monotonic() - started, 1)}
+    made = {"files": result_files(folder), "versions": versions(), "hardware": hardware()}
+    write_record(folder, record.model_copy(update=ending | made))
 
 
-def _parameter_cells(history: list[str]) -> tuple[list[str], dict[str, Any]]:
-    """The names in the parameters cell when it last ran, and the values that papermill injected after it."""
-    injected: dict[str, Any] = {}
-    for source in reversed(history):
-        declared = annotated_names(source)
-        if "out" in declared:
-            return declared, injected
-        if source.startswith(_INJECTED_HEADING) and not injected:
-            # Later cells may have reused these names, so the notebook's variables will not do.
-            exec(source, {}, injected)
+def _parameters_cell(cells: list[str]) -> tuple[str, list[str]]:
+    """Its text, since a kernel keeps no annotations, and the names that papermill injected after it."""
+    for cell, following in reversed(list(pairwise([*cells, ""]))):
+        if "out" in annotations_in(cell):
+            is_injected = following.startswith("# Parameters\n")
+            return cell, re.findall(r"^(\w+) = ", following, re.M) if is_injected else []
     raise InputError("Run the parameters cell first. It must set `out: str`.")
+
+
+def _follow_edits(result: Any) -> None:
+    """Start again when the parameters cell has run again, so that `out` and the record follow it."""
+    if result and result.success and "out" in annotations_in(result.info.raw_cell):
+        try:
+            start()
+        except InputError as error:
+            tell(str(error))
+
+
+def _tidy_output(shell: Any) -> None:
+    """Show a refusal without its traceback, a claim in full, and figures, since ours bypass pyplot."""
+    shell.set_custom_exc(
+        (InputError,), lambda _, *error, **__: shell.showtraceback(error, exception_only=True)
+    )
+    pd.set_option("display.max_colwidth", None)
+    shell.display_formatter.formatters["image/png"].for_type_by_name(
+        "matplotlib.figure", "Figure", print_figure
+    )

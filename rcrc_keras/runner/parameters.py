@@ -1,12 +1,12 @@
-"""Check values against the annotated defaults of a notebook's parameters cell."""
+"""Check values against the annotations of a notebook's parameters cell. Cells are parsed, never run."""
 
 import ast
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from pkgutil import resolve_name
+from types import SimpleNamespace
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-import nbformat
 from IPython.core.inputtransformer2 import TransformerManager
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
@@ -14,59 +14,43 @@ from pydantic.fields import FieldInfo
 from rcrc_keras.errors import InputError, unknown_name
 
 
-def annotated_names(source: str) -> list[str]:
-    """The names that a cell sets as `name: type = value`."""
+def annotations_in(source: str) -> dict[str, str]:
+    """The type, as text, of each name that a cell sets as `name: type = value`."""
+    statements = [s for s in _parsed(source).body if isinstance(s, ast.AnnAssign)]
+    return {ast.unparse(s.target): ast.unparse(s.annotation) for s in statements if s.simple}
+
+
+def accepted_types(source: str, names: dict[str, Any], extra: Mapping[str, FieldInfo]) -> dict[str, Any]:
+    """The type of each `extra` field and of each parameter in `source`, whose annotations may use `names`."""
+    cell = SimpleNamespace(__annotations__=annotations_in(source))
+    types = {name: field.rebuild_annotation() for name, field in extra.items()}
+    return types | get_type_hints(cell, names, include_extras=True)
+
+
+def stored_types(code: str, parameters_cell: str) -> dict[str, Any]:
+    """The same without a kernel. Only what the types need is imported, as the rest may load TensorFlow."""
+    homes: dict[str, str] = {}
+    for node in ast.walk(_parsed(code)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            homes |= {alias.asname or alias.name: package + alias.name for alias in node.names}
+    given = re.search(r"notebook\.start\(\s*(?:extra=)?(\w+)([\w.]*)", code)
+    extra = resolve_name(homes[given[1]] + given[2]) if given and given[1] in homes else {}
+    used = homes.keys() & re.findall(r"\w+", " ".join(annotations_in(parameters_cell).values()))
+    return accepted_types(parameters_cell, {name: resolve_name(homes[name]) for name in used}, extra)
+
+
+def _parsed(source: str) -> ast.Module:
     try:
-        statements = ast.parse(source).body
-    except SyntaxError:  # IPython's history also holds cells that failed.
-        return []
-    return [
-        s.target.id for s in statements if isinstance(s, ast.AnnAssign) and isinstance(s.target, ast.Name)
-    ]
-
-
-def signature(notebook: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The type of each key that a stored notebook accepts, and the defaults in its parameters cell."""
-    cells = [cell for cell in nbformat.read(notebook, as_version=4).cells if cell.cell_type == "code"]
-    at = next((i for i, cell in enumerate(cells) if "parameters" in cell.metadata.get("tags", [])), None)
-    if at is None:
-        raise InputError(f"{notebook.name} has no cell tagged `parameters`.")
-    source = cells[at].source
-    up_to_start = "\n".join(cell.source for cell in cells[: at + 2])
-    nodes = list(ast.walk(ast.parse(TransformerManager().transform_cell(up_to_start))))
-
-    types = {}
-    for node in nodes:
-        if isinstance(node, ast.keyword) and node.arg == "extra":
-            fields = eval(ast.unparse(node.value), _imports_for(node.value, nodes))
-            types = field_types(fields)
-    variables = _imports_for(ast.parse(source), nodes)
-    exec(source, variables)
-    defaults = {name: variables[name] for name in annotated_names(source)}
-    return types | {name: variables["__annotations__"][name] for name in defaults}, defaults
-
-
-def field_types(fields: Mapping[str, FieldInfo]) -> dict[str, Any]:
-    """The type of each field of a pydantic model, with its limits."""
-    return {name: field.rebuild_annotation() for name, field in fields.items()}
-
-
-def _imports_for(code: ast.AST, nodes: list[ast.AST]) -> dict[str, Any]:
-    """Run just those imports among `nodes` that `code` uses, since the others may load TensorFlow."""
-    needed = {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
-    variables: dict[str, Any] = {}
-    for node in nodes:
-        aliases = node.names if isinstance(node, ast.Import | ast.ImportFrom) else []
-        if needed & {alias.asname or alias.name for alias in aliases}:
-            exec(ast.unparse(node), variables)
-    return variables
+        return ast.parse(TransformerManager().transform_cell(source))
+    except SyntaxError:  # the kernel reports it
+        return ast.Module()
 
 
 def checked(values: Mapping[str, Any], types: Mapping[str, Any]) -> dict[str, Any]:
     """Each value converted to its type, so that YAML's string '1e-3' becomes a float."""
-    for name in values:
-        if name not in types:
-            raise unknown_name("parameter", str(name), types)
+    for name in values.keys() - types:
+        raise unknown_name("parameter", str(name), types)
     return {name: _converted(name, value, types[name]) for name, value in values.items()}
 
 

@@ -1,5 +1,7 @@
 """experiment.json: whose folder this is, which parameters filled it, and whether the notebook ended."""
 
+import hashlib
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,22 +10,22 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
+from rcrc_keras import __version__, files
 from rcrc_keras.errors import InputError
-from rcrc_keras.files import checked_file, replacing
+from rcrc_keras.settings.reading import read_settings
 
-RECORD = "experiment.json"
+RECORD, EARLIER = "experiment.json", "earlier.results"
+SIZES = ("tiny", "quick", "full")
 # These say where the work is done and do not change its result.
 _UNRECORDED = {"out", "workers", "scheduler"}
-_MAY_GROW = {"generations", "test_episodes"}
-# These choose among runs that keep their own folders, so a change costs only tables and figures.
-_MAY_CHANGE = {"models", "with_teacher"}
-_SOME_FOLDER = ".../"
 
 
 class Record(BaseModel):
     format: Literal["rcrc-keras experiment 1"]
     status: Literal["incomplete", "skipped", "complete"]
     parameters: dict[str, Any]
+    basis: str = ""  # a digest of the package's version and presets
+    request: str = ""  # a digest of all that `reproduce` ran: the basis, the parameters and the code
     reason: str = ""
     seconds: float = 0
     files: list[str] = []
@@ -33,25 +35,37 @@ class Record(BaseModel):
 
 def new_record(parameters: Mapping[str, Any]) -> Record:
     kept = {name: _portable(value) for name, value in parameters.items() if name not in _UNRECORDED}
-    return Record(format="rcrc-keras experiment 1", status="incomplete", parameters=kept)
+    return Record(format="rcrc-keras experiment 1", status="incomplete", parameters=kept, basis=basis())
+
+
+def basis() -> str:
+    found = [path for name in ("paper", "evolve", "imitate") for path in files.PARAMS.glob(f"{name}*.yaml")]
+    return digest(
+        __version__, {p.name: read_settings(p) for p in found if Path(p.stem).suffix[1:] not in SIZES}
+    )
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:12]
 
 
 def _portable(value: Any) -> Any:
-    """The value as JSON, with paths cut to their last part, since records get published."""
-    value = to_jsonable_python(value)
-    if isinstance(value, dict):
-        return {key: _portable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_portable(item) for item in value]
-    if isinstance(value, str) and _is_path(value):
-        return _SOME_FOLDER + Path(value).name
+    """The value as JSON. Records get published, so a digest stands for a path's folders and its date."""
+    match value := to_jsonable_python(value):
+        case dict():
+            return {key: _portable(item) for key, item in value.items()}
+        case list():
+            return [_portable(item) for item in value]
+        case str() if _is_path(value):
+            path = Path(value).expanduser().resolve()
+            return f".../{path.name} {digest(path, path.exists() and path.stat().st_mtime)}"
     return value
 
 
 def _is_path(text: str) -> bool:
     """A slash is not enough: "ALE/Pong-v5" names an environment."""
     is_anchored = Path(text).is_absolute() or text.startswith(("./", "../", "~/"))
-    return is_anchored or (os.sep in text and os.access(text, os.F_OK))
+    return is_anchored or (bool({os.sep, "."} & set(text)) and os.access(text, os.F_OK))
 
 
 def read_record(folder: Path) -> Record | None:
@@ -59,7 +73,7 @@ def read_record(folder: Path) -> Record | None:
     if not (folder / RECORD).is_file():
         return None
     try:
-        record = Record.model_validate_json(checked_file(folder / RECORD).read_bytes())
+        record = Record.model_validate_json(files.checked_file(folder / RECORD).read_bytes())
     except ValidationError:
         raise InputError(f"{folder / RECORD} is damaged, or is from another program or version.") from None
     if not all((folder / name).exists() for name in record.files):
@@ -68,47 +82,38 @@ def read_record(folder: Path) -> Record | None:
 
 
 def write_record(folder: Path, record: Record) -> None:
-    with replacing(folder / RECORD) as partial:
+    folder.mkdir(parents=True, exist_ok=True)
+    with files.replacing(folder / RECORD) as partial:
         partial.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
-def results_in(folder: Path) -> list[Path]:
-    """Everything but the record, hidden files and the executed notebook, which papermill writes first."""
-    return sorted(p for p in folder.glob("[!.]*") if p.name != RECORD and p.suffix != ".ipynb")
-
-
-def changes(old: Record, new: Record) -> dict[str, tuple[Any, Any]]:
-    """The parameters that differ, each with its old and new value."""
-    names = sorted(old.parameters | new.parameters)
-    pairs = {name: (old.parameters.get(name), new.parameters.get(name)) for name in names}
-    return {name: pair for name, pair in pairs.items() if not _same(*pair)}
-
-
-def _same(old: Any, new: Any) -> bool:
-    # One user gives the path of a data set that another leaves to be downloaded.
-    is_optional_path = not (old and new) and str(old or new).startswith(_SOME_FOLDER)
-    return old == new or is_optional_path
-
-
-def check_folder(folder: Path, new: Record) -> None:
-    """Raise unless the folder is free, or holds this same experiment at no greater length."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write results to {folder}: {nearest} is not a writable folder.")
-    for link in filter(Path.is_symlink, folder.glob("*.ipynb")):
-        raise InputError(f"{link} is a link, and papermill would overwrite the file behind it. Delete it.")
-    old, results = read_record(folder), results_in(folder)
-    if not results:
-        return
-    if old is None:
-        raise InputError(f"{folder} holds other files, such as {results[0].name}. Choose another `out`.")
-    conflicts = [
-        f"{name} was {before!r} and is now {after!r}"
-        for name, (before, after) in changes(old, new).items()
-        if name not in _MAY_CHANGE and not (name in _MAY_GROW and after and after > (before or 0))
+def result_files(folder: Path) -> list[str]:
+    return [
+        name for name in files.contents_of(folder, RECORD) if name != RECORD and (folder / name).is_file()
     ]
-    if conflicts:
-        raise InputError(
-            f"{folder} holds results for other parameters: {'; '.join(conflicts)}. "
-            "Choose another `out`, or delete that folder."
-        )
+
+
+def check_folder(folder: Path) -> Record | None:
+    """Raise unless the folder is free or an experiment's. Returns the record that it holds."""
+    files.contents_of(folder, RECORD)
+    for link in filter(
+        Path.is_symlink, [*folder.glob("*.ipynb"), folder / EARLIER, *folder.glob(f"{EARLIER}/*")]
+    ):
+        raise InputError(f"{link} is a link, and what lies behind it would be overwritten. Delete it.")
+    return read_record(folder)
+
+
+def claim_folder(folder: Path, new: Record) -> None:
+    """Set aside the files that other parameters made, and bring back any that these made before."""
+    old, own = check_folder(folder), _shelf(folder, new)
+    if old and (shelf := _shelf(folder, old)) != own and (names := result_files(folder)):
+        write_record(shelf, old)
+        for name in names:
+            (folder / name).move_into(shelf)
+    write_record(folder, new)
+    for name in result_files(own):
+        (own / name).move_into(folder)
+
+
+def _shelf(folder: Path, record: Record) -> Path:
+    return folder / EARLIER / digest(record.basis, record.parameters)

@@ -1,10 +1,14 @@
 """The notebooks that ship with the project."""
 
+from contextlib import chdir
+
 import nbformat
 import pytest
+from rcrc_kit import tiny
 
-from rcrc_keras import files
+from rcrc_keras import Run, files
 from rcrc_keras.reproduce import EXECUTED, SIZES, _plan, experiment_names, reproduce
+from rcrc_keras.runner.kernel import execute
 from rcrc_keras.runner.record import read_record
 
 each_notebook = pytest.mark.parametrize("name", experiment_names())
@@ -28,7 +32,35 @@ def test_stored_notebook_is_clean(name):
 @each_notebook
 @pytest.mark.parametrize("size", SIZES)
 def test_parameter_file_suits_its_notebook(name, size, tmp_path):
-    assert [job.name for job in _plan([name], size, tmp_path, {})] == [name]
+    assert list(_plan([name], size, tmp_path, {})) == [name]
+
+
+@each_notebook
+def test_nothing_is_derived_from_the_parameters_where_an_edit_would_not_reach_it(name):
+    """After an edit, people run the cell that does the work, and not the one with the imports."""
+    cells = nbformat.read(files.NOTEBOOKS / f"{name}.ipynb", as_version=4).cells
+    (opening,) = (cell.source for cell in cells if "notebook.start(" in cell.source)
+    assert "notebook.start(" in opening.splitlines()[-1]
+
+
+@pytest.mark.xdist_group("train")
+def test_in_jupyterlab_an_edit_trains_a_new_agent_under_the_projects_outputs(tmp_path):
+    stored = nbformat.read(files.NOTEBOOKS / "train.ipynb", as_version=4)
+    parameters, opening, training = [cell.source for cell in stored.cells if cell.cell_type == "code"][:3]
+
+    def edited(seed):
+        changes = tiny(env="CartPole-v1", seed=seed, generations=1).model_dump(exclude_defaults=True)
+        return f"{parameters}\n{changes = }\nrecipe, test_episodes, workers = 'paper', 1, 1"
+
+    sources = (edited(1), opening, training, edited(2), training)
+    stored.cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    (tmp_path / "notebooks").mkdir()
+    nbformat.write(stored, tmp_path / "edited.ipynb")
+    with chdir(tmp_path / "notebooks"):
+        assert execute(tmp_path / "edited.ipynb", tmp_path / EXECUTED, {}) is None
+    runs = [Run(agent.parent) for agent in tmp_path.glob("outputs/runs/train/*/agent.keras")]
+    assert sorted(run.config.seed for run in runs) == [1, 2]
+    assert list((tmp_path / "notebooks").iterdir()) == []
 
 
 # A group each, so that they fill whichever test process is free.

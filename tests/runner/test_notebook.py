@@ -1,48 +1,45 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from IPython.core.formatters import DisplayFormatter
+from IPython.core.interactiveshell import InteractiveShell
 from notebook_kit import PARAMETERS, write_notebook
+from traitlets.config import Config as ShellConfig
 
 import rcrc_keras
 from rcrc_keras import notebook, provenance
 from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError
-from rcrc_keras.runner.record import read_record
+from rcrc_keras.runner.record import EARLIER, read_record
 
 RESULTS = Path("results")
 
 
 @pytest.fixture
 def kernel(tmp_path, monkeypatch):
-    """Returns a function that stands in for starting a kernel and running the parameters cells."""
+    """Returns a function that starts a shell and runs the parameters cells in it."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # a shell replaces it
 
     def launch(injected=None):
-        variables = {"In": []}
-
-        def run(source):
-            variables["In"].append(source)
-            exec(source, variables)
-
-        shell = SimpleNamespace(user_ns=variables, display_formatter=DisplayFormatter())
-        monkeypatch.setattr(notebook, "get_ipython", lambda: shell)
-        monkeypatch.setattr(notebook, "_drafts", set())
-        run(PARAMETERS)
+        InteractiveShell.clear_instance()
+        shell = InteractiveShell.instance(config=ShellConfig(HistoryManager={"enabled": False}))
+        shell.run = partial(shell.run_cell, store_history=True)
+        shell.run(PARAMETERS)
         if injected:
-            run(f"# Parameters\n{injected}\n")
-        return SimpleNamespace(run=run, variables=variables)
+            shell.run(f"# Parameters\n{injected}\n")
+        return shell
 
-    return launch
+    yield launch
+    InteractiveShell.clear_instance()
 
 
-def complete_once():
+def complete_once(name="table.csv"):
     notebook.start()
-    (RESULTS / "table.csv").write_text("result")
+    (RESULTS / name).write_text("result")
     notebook.finish()
 
 
@@ -53,11 +50,15 @@ def test_bare_papermill_stops_at_a_misspelt_parameter(tmp_path):
     assert result.returncode != 0
     assert "Unknown parameter 'sigam'. Did you mean 'sigma'?" in result.stderr
     assert not (tmp_path / RESULTS).exists()
+    cells = json.loads((tmp_path / "b.ipynb").read_text())["cells"]
+    (error,) = (output for cell in cells for output in cell.get("outputs", []))
+    assert "".join(error["traceback"]).count("\n") <= 2
+    assert "Did you mean" in error["traceback"][-1]
 
 
 @pytest.mark.parametrize("written", ['"1e-3"', '"1.0e-3"', "0.001"])
 def test_spellings_of_a_number_are_one_value(kernel, written):
-    variables = kernel(f"sigma = {written}\nleak_rate = {written}").variables
+    variables = kernel(f"sigma = {written}\nleak_rate = {written}").user_ns
     assert notebook.start(extra=Config.model_fields) == {"leak_rate": 0.001}
     assert variables["sigma"] == read_record(RESULTS).parameters["sigma"] == 0.001
 
@@ -79,8 +80,8 @@ def test_a_value_of_the_wrong_type_is_named(kernel, value):
 def test_running_cells_again_is_harmless(kernel):
     session = kernel("leak_rate = 0.5")
     notebook.start(extra=Config.model_fields)
-    session.run("leak_rate = 'reused'\nscores: list = []")
-    session.variables["In"].append("a cell with a syntax error")
+    session.run("scores: list = []")
+    session.run("a cell with a syntax error")
     assert notebook.start(extra=Config.model_fields) == {"leak_rate": 0.5}
 
 
@@ -94,31 +95,50 @@ def test_a_folder_is_complete_only_between_finish_and_the_next_start(kernel):
 
 
 @pytest.mark.parametrize("injected", [None, "generations = 400\nsigma = 0.3"])
-def test_other_parameters_leave_results_alone(kernel, injected):
+def test_other_parameters_set_results_aside_and_the_first_bring_them_back(kernel, injected):
     kernel("generations = 400")
-    complete_once()
+    complete_once("first.csv")
+    (RESULTS / "run").mkdir()
     kernel(injected)
-    with pytest.raises(InputError, match=r"generations was 400 and is now 2|sigma was 0\.1 and is now 0\.3"):
-        notebook.start()
+    complete_once("second.csv")
+    assert read_record(RESULTS).files == ["second.csv"]
+    (kept,) = RESULTS.glob(f"{EARLIER}/*/first.csv")
+    assert read_record(kept.parent).parameters["generations"] == 400
+    assert (RESULTS / "run").is_dir()
+
+    kernel("generations = 400")
+    notebook.start()
+    assert [path.name for path in RESULTS.glob("*.csv")] == ["first.csv"]
+
+
+def test_another_file_of_the_same_name_is_another_parameter(kernel, tmp_path):
+    for folder in ("a", "b"):
+        kernel(f"data = {str(tmp_path / folder / 'agent.keras')!r}")
+        complete_once(f"{folder}.csv")
+    assert read_record(RESULTS).files == ["b.csv"]
+
+
+def test_in_jupyterlabs_folder_results_go_to_the_project_and_follow_edits(kernel, tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.chdir(tmp_path / "notebooks")
+    session = kernel()
+    notebook.start()
+    assert session.user_ns["out"] == str(tmp_path / RESULTS)
+    session.run(PARAMETERS.replace("0.1", "'2e-1'"))
+    assert (session.user_ns["out"], session.user_ns["sigma"]) == (str(tmp_path / RESULTS), 0.2)
+    notebook.finish()
+    assert read_record(tmp_path / RESULTS).parameters["sigma"] == 0.2
+    assert list(Path.cwd().iterdir()) == []
+
+
+def test_a_bad_edit_is_named_at_once_and_cannot_be_finished(kernel, capsys):
+    session = kernel()
+    notebook.start()
+    session.run(PARAMETERS.replace("0.1", "'wide'"))
+    (line,) = capsys.readouterr().err.strip().splitlines()
+    assert "Parameter sigma" in line
     with pytest.raises(InputError, match="start"):
         notebook.finish()
-    assert read_record(RESULTS).status == "complete"
-
-
-def test_generations_may_grow(kernel):
-    kernel()
-    complete_once()
-    kernel("generations = 3")
-    notebook.start()
-    assert read_record(RESULTS).parameters["generations"] == 3
-
-
-def test_a_kernel_may_overwrite_its_own_draft(kernel):
-    session = kernel()
-    complete_once()
-    session.run(PARAMETERS.replace("0.1", "0.2"))
-    notebook.start()
-    assert read_record(RESULTS).parameters["sigma"] == 0.2
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "experiment.json"])
@@ -136,7 +156,7 @@ def test_the_record_has_versions_and_no_machine_paths(kernel, tmp_path):
     complete_once()
     text = (RESULTS / "experiment.json").read_text()
     assert tmp_path.name not in text
-    assert json.loads(text)["parameters"]["data"] == ".../mnist.npz"
+    assert json.loads(text)["parameters"]["data"].startswith(".../mnist.npz ")
     assert {"python", "gymnasium", "keras"} <= set(json.loads(text)["versions"])
 
 

@@ -6,10 +6,11 @@ import time
 
 import psutil
 import pytest
-from notebook_kit import WORK, write_notebook
+from notebook_kit import PARAMETERS, START, WORK, write_notebook
 
 from rcrc_keras import files
 from rcrc_keras.errors import InputError
+from rcrc_keras.report import write_report
 from rcrc_keras.reproduce import reproduce
 from rcrc_keras.runner.record import read_record
 
@@ -55,10 +56,32 @@ def test_a_run_uses_this_interpreter_and_is_not_repeated(add, tmp_path, monkeypa
     assert "250/500" in capfd.readouterr().err
     assert "250/500" not in (folder / "executed.ipynb").read_text()
 
-    reproduce(out="my {results}")
+    reproduce(out="my {results}", overrides={"data": tmp_path / "mnist.npz"})
     assert "a: already complete" in capfd.readouterr().err
-    with pytest.raises(InputError, match=r"sigma was 0\.001 and is now 0\.5"):
-        reproduce(out="my {results}", overrides={"sigma": 0.5})
+
+
+def test_stale_results_never_pass_for_new_ones(add, tmp_path, capfd):
+    def is_run(**overrides):
+        reproduce(overrides=overrides)
+        return "a: running" in capfd.readouterr().err
+
+    start = f"import pathlib, rcrc_keras.files\nrcrc_keras.files.PARAMS = pathlib.Path()\n{START}"
+    folder, preset = add("a", start=start), tmp_path / "evolve.car_racing.yaml"
+    preset.write_text("sigma: 1")
+    assert is_run()
+    preset.write_text("sigma: 1  # a comment changes nothing")
+    (tmp_path / "paper.full.yaml").write_text("generations: 7")
+    assert not is_run()
+
+    preset.write_text("sigma: 2")
+    assert "earlier presets" in write_report(folder.parent).read_text()
+    assert is_run()
+    assert "earlier presets" not in (folder.parent / "report.md").read_text()
+    add("a", parameters=PARAMETERS.replace("0.1", "0.2"), start=start)
+    assert is_run()
+    assert is_run(sigma=0.5)
+    assert (folder / "sigma.txt").read_text() == "0.5"
+    assert sorted(path.read_text() for path in folder.glob("*/*/sigma.txt")) == ["0.1", "0.1", "0.2"]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +94,7 @@ def test_a_run_uses_this_interpreter_and_is_not_repeated(add, tmp_path, monkeypa
         ("sigma: 1", {"experiments": ["first", "secnd"]}, "Did you mean 'second'"),
         ("sigma: 1", {"size": "ful"}, "Did you mean 'full'"),
         ("sigma: 1", {"size": "full"}, r"first\.full\.yaml"),
-        ("sigma: 1", {"out": "first.ipynb"}, "not a writable folder"),
+        ("sigma: 1", {"out": "first.ipynb"}, "is a file, not a folder"),
     ],
 )
 def test_mistakes_are_found_before_any_work(add, tmp_path, settings, arguments, message):
@@ -111,7 +134,7 @@ except KeyboardInterrupt:
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as runner:
         while not (folder / "sigma.txt").exists() and runner.poll() is None:
             time.sleep(0.05)
-        (kernel,) = psutil.Process(runner.pid).children()
+        (kernel,) = (p for p in psutil.Process(runner.pid).children() if "ipykernel_launcher" in p.cmdline())
         runner.send_signal(signal.SIGINT)
         _, messages = runner.communicate(timeout=30)
     assert (runner.returncode, messages) == (130, "slow: running\n")
