@@ -40,9 +40,8 @@ def new_record(parameters: Mapping[str, Any]) -> Record:
 
 def basis() -> str:
     found = [path for name in ("paper", "evolve", "imitate") for path in files.PARAMS.glob(f"{name}*.yaml")]
-    return digest(
-        __version__, {p.name: read_settings(p) for p in found if Path(p.stem).suffix[1:] not in SIZES}
-    )
+    presets = {path.name: read_settings(path) for path in found if path.name.split(".")[-2] not in SIZES}
+    return digest(__version__, presets)
 
 
 def digest(*values: Any) -> str:
@@ -88,17 +87,17 @@ def write_record(folder: Path, record: Record) -> None:
 
 
 def result_files(folder: Path) -> list[str]:
-    return [
-        name for name in files.contents_of(folder, RECORD) if name != RECORD and (folder / name).is_file()
-    ]
+    names = files.contents_of(folder, RECORD)
+    return [name for name in names if name != RECORD and (folder / name).is_file()]
 
 
 def check_folder(folder: Path) -> Record | None:
     """Raise unless the folder is free or an experiment's. Returns the record that it holds."""
     files.contents_of(folder, RECORD)
-    for link in filter(
-        Path.is_symlink, [*folder.glob("*.ipynb"), folder / EARLIER, *folder.glob(f"{EARLIER}/*")]
-    ):
+    if not os.access(next(filter(Path.exists, (folder, *folder.absolute().parents))), os.W_OK):
+        raise InputError(f"Cannot write results to {folder}. Choose another `out`.")
+    written = [*folder.glob("*.ipynb"), folder / EARLIER, *folder.glob(f"{EARLIER}/*")]
+    for link in filter(Path.is_symlink, written):
         raise InputError(f"{link} is a link, and what lies behind it would be overwritten. Delete it.")
     return read_record(folder)
 
