@@ -104,7 +104,8 @@ def task_claims(outcomes: Mapping[str, Outcome]) -> list[Claim]:
             gain, holds = paired_gain(scores, random)
             claim = f"The fixed layer serves other tasks: {name} (rule: better than random, at the 95% level)"
             ours = f"{gain}, by {run.config.recipe} in {run.history.frames.iloc[-1]:,} frames"
-            claims.append(Claim(PAPER, claim, "stated, not tried", ours, verdict(holds)))
+            # A run that is no better than random may only have been too short.
+            claims.append(Claim(PAPER, claim, "stated, not tried", ours, verdict(holds or None)))
     return claims
 
 

@@ -35,10 +35,15 @@ def uses_simulator(config: Config) -> bool:
 
 def tested(run: Run, episodes: int, workers: int | Workers | None = None) -> Test:
     """The Gymnasium evaluation of the run's agent. It is kept in the run folder, since it takes minutes."""
-    path, chosen = run.folder / TEST_RECORD, run.manifest["chosen"]
-    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # a damaged record is made again
-        test = json.loads(checked_file(path).read_bytes())
-        if test["chosen"] == chosen and test["episodes"] == episodes:
+    chosen = run.manifest["chosen"]
+    # One for another number of episodes goes beside the first, so that neither is lost.
+    for path in (run.folder / TEST_RECORD, run.folder / f"test-{episodes}.json"):
+        test = {}
+        with suppress(FileNotFoundError, ValueError, TypeError):  # a damaged record is made again
+            test = dict(json.loads(checked_file(path).read_bytes()))
+        if test.get("chosen") != chosen:
+            break
+        if test.get("episodes") == episodes:
             return test
     result = evaluate(run.folder, episodes, workers=workers)
     worst = [

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import BeforeValidator
 
 from rcrc_keras.config import Config
-from rcrc_keras.experiments.rcrc.driving import Test
+from rcrc_keras.experiments.rcrc.driving import Test, uses_simulator
 from rcrc_keras.training.runs import Run
 
 PAPER = "RCRC"
@@ -66,7 +66,7 @@ def table_1(tests: Mapping[str, Test]) -> pd.DataFrame:
 
 def where_trained(*runs: Run) -> str:
     """The words that mark a score from a history, so that it is not taken for a test score."""
-    return "in the simulator" if all(run.config.uses_simulator for run in runs) else "in training"
+    return "in the simulator" if all(uses_simulator(run.config) for run in runs) else "in training"
 
 
 def last_tenth(history: pd.DataFrame) -> pd.DataFrame:
