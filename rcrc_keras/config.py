@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from rcrc_keras.envs.environment import tuning_for
 from rcrc_keras.envs.factories import pinned_name
 from rcrc_keras.errors import InputError, unknown_name
-from rcrc_keras.settings.groups import EnvSettings, RunSettings
+from rcrc_keras.settings.groups import MAX_GENERATIONS, EnvSettings, RunSettings
 from rcrc_keras.settings.parts import EXTRACTORS, LEARNERS, RECIPES, Part
 from rcrc_keras.settings.presets import depends_on_task, read_preset, read_source
 
@@ -103,8 +103,12 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
         return config
 
     def _settle(self, given: dict[str, Any], preset: dict[str, Any]) -> None:
+        # A budget that the user sets is there to be spent, so it takes the place of the preset's.
+        is_budgeted = any(given.get(key) for key in ("generations", "max_frames", "max_minutes"))
+        unbounded = {"generations": MAX_GENERATIONS, "plateau": None} if is_budgeted else {}
         with _in_words():
-            BaseModel.__init__(self, **preset | given)
+            BaseModel.__init__(self, **preset | unbounded | given)
+            self.used()  # which holds shared keys to the limits of the groups that are in use
         self._given, self._preset, self._stored_keys, self._idle = given, preset, frozenset(), set()
 
     def _note_idle(self, keys: Collection[str], before: Config) -> None:

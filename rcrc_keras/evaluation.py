@@ -107,7 +107,7 @@ def evaluate(
     jobs = [(player, stored.readout, seeds[batch]) for batch in split(episodes, BATCH_SIZE)]
     batches, paths = [], []
     with (
-        open_workers(workers, scheduler, useful=len(jobs)) as pool,
+        open_workers(workers, scheduler, len(jobs), not player.extractor.interface.pictures) as pool,
         progress_bar(total=episodes, desc="Evaluating", unit="episode", disable=not progress) as bar,
     ):
         for batch, batch_paths in pool.results(_play_and_follow, jobs):
@@ -125,7 +125,7 @@ def random_scores(
     """The scores of random actions, held for `frame_skip`, on the episodes that `evaluate` plays."""
     seeds, environment = held_out_seeds(seed, episodes), at_full_length(config)
     jobs = [(environment, seeds[batch]) for batch in split(episodes, BATCH_SIZE)]
-    with open_workers(workers, useful=len(jobs)) as pool:
+    with open_workers(workers, None, len(jobs), not environment.interface.pictures) as pool:
         return Episodes.join(pool.results(_play_at_random, jobs)).scores
 
 

@@ -18,6 +18,11 @@ def stream(seed: int, *names: str | int) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(int.from_bytes(hashlib.sha256(label.encode()).digest())))
 
 
+def weight_stream(seed: int, name: str) -> np.random.RandomState:
+    """Saved agents draw their weights again, and only RandomState's distributions are frozen for good."""
+    return np.random.RandomState(stream(seed, "weights", name).bit_generator)
+
+
 def training_seeds(seed: int, generation: int, count: int) -> np.ndarray:
     return stream(seed, "tracks", generation).integers(TRAINING_SEEDS.start, TRAINING_SEEDS.stop, count)
 

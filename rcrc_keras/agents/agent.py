@@ -73,13 +73,20 @@ class Agent(keras.Model):
         reservoir, action, frames = state
         if frames % self.settings.frame_skip == 0:
             features, reservoir = self.extractor(inputs, reservoir)
-            action = self.interface.actions.squash(Linear(self.readout)(features))[0]
+            logits = Linear(self.readout)(features)
+            action, reservoir = (
+                self.interface.actions.squash(logits)[0],
+                self.extractor.after(reservoir, logits),
+            )
         return action.copy(), AgentState(reservoir, action, frames + 1)
 
     def call(self, inputs: Any, states: Any) -> tuple[Any, Any]:
         """A batch of encoded observations and states, to actions and the next states."""
         features, states = self.extractor.in_keras(keras.tree.flatten(inputs), states)
-        return self.interface.actions.squash(self.controller(features), keras.ops), states
+        logits = self.controller(features)
+        return self.interface.actions.squash(logits, keras.ops), self.extractor.after(
+            states, logits, keras.ops
+        )
 
     def save(self, filepath: str | Path, overwrite: bool = True, **_: Any) -> None:
         path = Path(filepath)

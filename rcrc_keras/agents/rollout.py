@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rcrc_keras.envs.spaces.interface import Inputs
 from rcrc_keras.envs.environment import Environment
 from rcrc_keras.envs.task import Arena, Policy
 from rcrc_keras.models.extractors.extractor import Call, Extractor
@@ -68,26 +69,36 @@ def play(
 
 
 class FeatureStream:
-    """The features of the running episodes of an arena. Each call moves their states on a step."""
+    """The features of the running episodes of an arena. Follow each call with `acted`."""
 
     def __init__(self, arena: Arena, extractor: Extractor) -> None:
         self.arena, self._extractor = arena, extractor
         self._states = extractor.initial_states(len(arena))
         self._last: Call | None = None
 
+    @property
+    def inputs(self) -> Inputs:
+        """What the last call saw."""
+        return self._last[0] if self._last else []
+
     def __call__(self, active: np.ndarray) -> np.ndarray:
         inputs = self.arena.observe(active, self._extractor.settings.image_size)
         last = self._last if self._last and len(self._last[1]) == len(active) else None
-        features, self._states[active] = self._extractor(inputs, self._states[active], last)
+        features, self._pending = self._extractor(inputs, self._states[active], last)
         self._last = inputs, features
         return features
+
+    def acted(self, active: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """Move the states on a step, and pass on the logits that are about to be played."""
+        self._states[active] = self._extractor.after(self._pending, logits)
+        return logits
 
     def policy(self, readouts: np.ndarray, which: np.ndarray | None = None) -> Policy:
         """`readouts` is one matrix, or several, of which `which` picks each episode's."""
         if which is None:
             readout = Linear(readouts)
-            return lambda active: readout(self(active))
-        return lambda active: (self(active)[:, None] @ readouts[which[active]])[:, 0]
+            return lambda active: self.acted(active, readout(self(active)))
+        return lambda active: self.acted(active, (self(active)[:, None] @ readouts[which[active]])[:, 0])
 
 
 @dataclass(frozen=True)

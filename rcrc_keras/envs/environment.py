@@ -89,7 +89,11 @@ def tuning_for(settings: EnvSettings) -> tuple[tuple[str, ...], dict[str, Any]]:
     """The names of its task's presets, and further values for this very environment."""
     # One that cannot be made yet is named when it is needed.
     with suppress(InputError), closing(_make(settings, factory_named(settings.env))) as env:
-        return task_of(env).presets, task_of(env).tuning(env)
+        task = task_of(env)
+        with suppress(InputError):  # the task's presets may yet choose among its observations
+            if not Interface.of(env, settings).pictures:
+                return (*task.presets, "vector"), task.tuning(env)
+        return task.presets, task.tuning(env)
     return task_named(settings.env).presets, {}
 
 

@@ -1,7 +1,9 @@
 """Ridge regression from statistics that can be gathered in chunks and on different workers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -11,6 +13,7 @@ from rcrc_keras.seeds import stream
 
 # Single-precision sums are accepted while they move the weights by less than this share.
 _TOLERATED_ERROR = 0.01
+_CHUNK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -54,22 +57,13 @@ class NormalEquations:
         return NormalEquations(self.gram + other.gram, self.cross + other.cross, self.count + other.count)
 
     def solve(self, penalty: float | np.ndarray) -> np.ndarray:
-        """argmin ‖XW − Y‖² + penalty·‖W‖². The penalty may differ for each input.
-
-        Where a singular XᵀX swallows the penalty in rounding, the penalty is raised to the size of that
-        rounding, which gives nearly the minimum-norm solution.
-        """
-        try:
-            factor = self._factor(penalty)
-        except linalg.LinAlgError:
-            factor = None  # retry outside the handler, whose traceback holds a copy of the matrix
-        rounding = 16 * np.finfo(float).eps * np.trace(self.gram) + np.finfo(float).tiny
-        return linalg.cho_solve(factor or self._factor(penalty + rounding), self.cross)
+        """argmin ‖XW − Y‖² + penalty·‖W‖². The penalty may differ for each input."""
+        return solver(self.gram, penalty)(self.cross)
 
     def solve_rounded(self, penalty: float) -> np.ndarray | None:
         """`solve` for sums of float32 products, or None where their rounding could change the answer."""
         try:
-            factor = self._factor(penalty)
+            factor = _factor(self.gram, penalty)
         except linalg.LinAlgError:
             return None
         # Rounding adds a random vector of about this size to the right-hand side, for each unit of ‖W‖.
@@ -78,10 +72,34 @@ class NormalEquations:
         solved = linalg.cho_solve(factor, np.column_stack([self.cross, noise]), check_finite=False)
         return solved[:, :-1] if np.linalg.norm(solved[:, -1]) < _TOLERATED_ERROR else None
 
-    def _factor(self, penalty: float | np.ndarray) -> tuple[np.ndarray, bool]:
-        matrix = np.array(self.gram, np.float64, order="F")
-        matrix[np.diag_indices_from(matrix)] += penalty
-        return linalg.cho_factor(matrix, lower=True, overwrite_a=True)
+
+def solver(gram: np.ndarray, penalty: float | np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """From XᵀY to the ridge regression's weights, for any number of Y at the cost of one factorisation.
+
+    Where a singular XᵀX swallows the penalty in rounding, the penalty is raised to the size of that
+    rounding, which gives nearly the minimum-norm solution.
+    """
+    try:
+        factor = _factor(gram, penalty)
+    except linalg.LinAlgError:
+        factor = None  # retry outside the handler, whose traceback holds a copy of the matrix
+    rounding = 16 * np.finfo(float).eps * np.trace(gram) + np.finfo(float).tiny
+    return partial(linalg.cho_solve, factor or _factor(gram, penalty + rounding), check_finite=False)
+
+
+def _factor(gram: np.ndarray, penalty: float | np.ndarray) -> tuple[np.ndarray, bool]:
+    matrix = np.array(gram.T, np.float64, order="F")
+    matrix[np.diag_indices_from(matrix)] += penalty
+    return linalg.cho_factor(matrix, lower=True, overwrite_a=True)
+
+
+def gram_of(x: np.ndarray, threads: int = 1) -> np.ndarray:
+    """XᵀX in float64, from products of fixed chunks in X's precision. So `threads` changes no bit."""
+    gram, chunks = np.zeros((x.shape[1], x.shape[1])), np.array_split(x, len(x) // _CHUNK_ROWS + 1)
+    with ThreadPoolExecutor(min(threads, 16)) as pool:
+        for part in pool.map(lambda chunk: chunk.T @ chunk, chunks, buffersize=threads):
+            gram += part
+    return gram
 
 
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:

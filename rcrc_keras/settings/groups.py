@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 
 from rcrc_keras.settings.parts import EXTRACTORS, LEARNERS, RECIPES
 
+MAX_GENERATIONS = 1_000_000
 MAX_EPISODES_A_GENERATION = 100_000
 _TUPLE = "$tuple"  # JSON has only lists
 
@@ -65,6 +66,9 @@ class EnvSettings(Group):
         "auto", "How to read arrays of two or more axes"
     )
     rescale: bool = setting(False, "Map the bounded numbers of a vector observation to ±1")
+    squashing: Literal["tanh", "clip"] = setting(
+        "tanh", "How a logit is kept within a bounded action's range"
+    )
     max_steps: int = setting(1000, "Frames in a training or validation episode, at most", ge=1, le=1_000_000)
     keep_time_limit: bool = setting(False, "The environment's own limit also ends those episodes")
     frame_skip: int = setting(1, "Frames for which each action is held", ge=1, le=100)
@@ -99,8 +103,13 @@ class EpisodeSettings(Group):
 class Budget(Group):
     """A run ends at the first of these. They may change when it resumes."""
 
-    generations: int = setting(400, "Updates of the readout, at most", ge=1, le=1_000_000)
+    generations: int = setting(400, "Updates of the readout, at most", ge=1, le=MAX_GENERATIONS)
     max_frames: int | None = setting(None, "Stop after this many training frames", ge=1)
+    max_minutes: float | None = setting(None, "Stop after this long", gt=0)
+    target_score: float | None = setting(None, "Stop when a validation reaches this score")
+    plateau: int | None = setting(
+        None, "Stop when this many validations, and a third of the run, gained nothing", ge=1
+    )
 
 
 class RunSettings(Budget):
@@ -112,6 +121,9 @@ class RunSettings(Budget):
     )
     batch_size: int = setting(32, "Episodes that a worker plays side by side, at most", ge=1, le=256)
     validate_every: int = setting(10, "Generations between validations", ge=1)
+    validation_share: float | None = setting(
+        None, "Put validations off until they take at most this share of the frames", gt=0, lt=1
+    )
     validation_episodes: int = setting(32, "Episodes in a validation", ge=1, le=10_000)
 
 

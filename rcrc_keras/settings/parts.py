@@ -27,9 +27,10 @@ LEARNERS = {
 EXTRACTORS = dict.fromkeys(
     ("rcrc", "visual", "dense", "dense_esn"),
     Part("models.extractors.random_network", "NetworkSettings", "extractor:RandomNetwork"),
-)
+) | {"sine": Part("models.extractors.sine", "SineSettings", "extractor:SineFeatures")}
 TASKS = (
     "rcrc_keras.envs.car_racing.task:CarRacing",
     "rcrc_keras.envs.doom.task:Doom",
     "rcrc_keras.envs.atari.task:Atari",
+    "rcrc_keras.envs.mujoco.task:Mujoco",
 )

@@ -13,6 +13,7 @@ from rcrc_keras.config import LEARNER_KEYS, Config
 from rcrc_keras.envs.factories import undigested
 from rcrc_keras.errors import InputError, blaming, unknown_name
 from rcrc_keras.settings.groups import BUDGETS
+from rcrc_keras.settings.groups import MAX_GENERATIONS as OPEN_ENDED
 from rcrc_keras.settings.reading import read_settings
 from rcrc_keras.training.variants import digest
 
@@ -136,7 +137,8 @@ def _check_whole(combinations: list[Combination]) -> None:
     for combination in combinations:
         if (first := seen.setdefault(digest(combination.configs[0]), combination)) is not combination:
             raise InputError(f"{first.name!r} and {combination.name!r} have the same settings. Keep one.")
-    generations = sum(config.generations for combination in combinations for config in combination.configs)
+    counts = [config.generations for combination in combinations for config in combination.configs]
+    generations = sum(count for count in counts if count < OPEN_ENDED)  # other budgets end the rest
     if generations > MAX_GENERATIONS:
         raise InputError(
             f"This sweep has {generations:,} generations in all, and the limit is {MAX_GENERATIONS:,}."

@@ -12,11 +12,13 @@ class Curriculum:
         self._settings = settings
         self.hardest = np.empty(0, int)
 
-    def seeds(self, number: int) -> np.ndarray:
+    def seeds(self, number: int, episodes: int | None = None) -> np.ndarray:
         """The `episodes` seeds of the first member of the population, then those of the second, and so on."""
         settings = self._settings
         copies = settings.population if settings.shared_tracks else 1
-        seeds = training_seeds(settings.seed, number, settings.population * settings.episodes // copies)
+        seeds = training_seeds(
+            settings.seed, number, settings.population * (episodes or settings.episodes) // copies
+        )
         # Spread out, so that every batch gets some.
         seeds[np.linspace(0, len(seeds), len(self.hardest), endpoint=False, dtype=int)] = self.hardest
         return np.tile(seeds, copies)
@@ -31,6 +33,7 @@ class Curriculum:
         members = played.scores.reshape(self._settings.population, -1).mean(axis=1)
         return {
             "frames": int(played.frames.sum()),
+            "episodes": len(seeds),
             "best": members.max(),
             "mean": members.mean(),
             "worst": members.min(),

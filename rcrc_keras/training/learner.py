@@ -10,7 +10,7 @@ from rcrc_keras.settings.groups import Group
 from rcrc_keras.workers import Workers, split
 
 type State = dict[str, np.ndarray]
-# A generation's `frames`, its `best`, `mean` and `worst` score, and any other columns.
+# A generation's `frames` and `episodes`, its `best`, `mean` and `worst` score, and any other columns.
 type Row = dict[str, float]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rcrc_keras.settings.groups import MAX_GENERATIONS
 from rcrc_keras.agents.rollout import Episodes, Player
 from rcrc_keras.agents.stored import RUN_AGENT, StoredAgent
 from rcrc_keras.config import Config
@@ -17,7 +18,7 @@ from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.progress import progress_bar, tell
 from rcrc_keras.scores import shown
 from rcrc_keras.seeds import validation_seeds
-from rcrc_keras.training.budget import reason_to_stop
+from rcrc_keras.training.budget import is_validation_due, reason_to_stop
 from rcrc_keras.training.checkpoint import Checkpoint
 from rcrc_keras.training.event_log import EventLog
 from rcrc_keras.training.learner import Learner, under, within
@@ -56,9 +57,10 @@ def train(
         learner = None if (run.folder / CHECKPOINT).exists() else learner_for(config)
         with run.claimed(config):
             training = _Training(run, config, learner, log)
+            environment = training.learner.player.environment
             if progress:
-                tell(f"Training on {training.learner.player.environment}.")
-            with open_workers(workers, scheduler) as pool:
+                tell(f"Training on {environment}.")
+            with open_workers(workers, scheduler, is_light=not environment.interface.pictures) as pool:
                 training.to_the_end(pool, progress)
     return run
 
@@ -130,8 +132,9 @@ class _Training:
         try:
             for _ in self.learner.prepare(workers, progress):
                 self._note_checkpoint()
+            total = config.generations if config.generations < MAX_GENERATIONS else None
             options: Any = {"desc": "Training", "unit": "gen", "disable": not progress}
-            with progress_bar(total=config.generations, initial=len(history), **options) as bar:
+            with progress_bar(total=total, initial=len(history), **options) as bar:
                 while not (stopped := reason_to_stop(config, history)):
                     history.append(self._generation(len(history) + 1, workers))
                     self._note_checkpoint()
@@ -149,8 +152,10 @@ class _Training:
 
     def _generation(self, number: int, workers: Workers) -> dict[str, float]:
         row, history = self.learner.advance(number, workers), self.checkpoint.history
-        validation = self._validate(number, workers) if number % self.config.validate_every == 0 else np.nan
+        length = row["frames"] / row.pop("episodes")
         frames = row.pop("frames") + (history[-1]["frames"] if history else 0)
+        is_due = is_validation_due(self.config, history, frames, length)
+        validation = self._validate(number, workers) if is_due else np.nan
         seconds = round(monotonic() - self._started, 2)
         return {"generation": number, "frames": frames, "seconds": seconds, **row, "validation": validation}
 

@@ -25,7 +25,15 @@ def checkpoint_from_format_1(old: Checkpoint, run: Run, config: Config) -> Check
     prefix = "search.polish." if config.recipe == "imitate" else "search."
     arrays[f"{prefix}hardest"] = arrays.pop("hardest", np.empty(0, int))
     if f"{prefix}critic" in arrays:
-        kept = slice(0 if config.watches_droughts else _DROUGHT_INPUTS, None)
-        arrays[f"{prefix}critic"] = arrays[f"{prefix}critic"][kept]
-        arrays[f"{prefix}gram"] = arrays[f"{prefix}returns.gram"][kept, kept]
+        # Those inputs came first, and the statistics were sums.
+        size, gram = len(arrays[f"{prefix}critic"]), arrays[f"{prefix}returns.gram"]
+        kept = np.r_[_DROUGHT_INPUTS : size - 1, : _DROUGHT_INPUTS * config.watches_droughts, size - 1]
+        new = {
+            "critic": arrays[f"{prefix}critic"][kept],
+            "gram": gram[np.ix_(kept, kept)] / max(gram[-1, -1], 1) / (1 - config.memory),
+            "noise": np.ones(interface.actions.logits),
+            "length": np.array(np.inf),
+            "is_lost": np.array(False),
+        }
+        arrays |= {prefix + name: array for name, array in new.items()}
     return replace(old, interface=interface.model_dump_json(), arrays=arrays)

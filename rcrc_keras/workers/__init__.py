@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from loky import cpu_count
 
+from rcrc_keras.workers.gradual import GradualWorkers
 from rcrc_keras.errors import InputError
 from rcrc_keras.workers.jobs import Workers
 from rcrc_keras.workers.local import LocalWorkers
@@ -15,12 +16,16 @@ __all__ = ["Workers", "check_worker_count", "open_workers", "split"]
 
 
 def open_workers(
-    workers: int | Workers | None = None, scheduler: Any = None, useful: int = MAX_LOCAL_WORKERS
+    workers: int | Workers | None = None,
+    scheduler: Any = None,
+    useful: int = MAX_LOCAL_WORKERS,
+    is_light: bool = False,
 ) -> AbstractContextManager[Workers]:
     """`workers` processes (by default one for each core, and never more than `useful`), or a cluster's.
 
     One worker is your own process. `scheduler` is a Dask address or client. Pass what this yields as the
-    `workers` of `train` or `evaluate` to start the processes only once.
+    `workers` of `train` or `evaluate` to start the processes only once. Work that `is_light` may be
+    done before they would have started, so by default it begins in your own process.
     """
     check_worker_count(workers)
     if isinstance(workers, Workers):
@@ -30,7 +35,8 @@ def open_workers(
 
         return closing(ClusterWorkers(scheduler))
     count = min(workers or cpu_count(), useful)
-    return closing(LocalWorkers(count) if count > 1 else Workers())
+    kind = GradualWorkers if is_light and not workers else LocalWorkers
+    return closing(kind(count) if count > 1 else Workers())
 
 
 def check_worker_count(workers: int | Workers | None) -> None:

@@ -15,7 +15,10 @@ FULLEST = 0.96  # the share of its range that stands for a full action, which ta
 
 
 class BoxActions(Frozen):
-    """action = clip(centre + spread · tanh(logit), low, high); a spread of 0 marks an unbounded action."""
+    """action = clip(centre + spread · tanh(logit), low, high); a spread of 0 marks an unbounded action.
+
+    With the squashing "clip", the logit itself stands in place of its tanh.
+    """
 
     shape: tuple[PositiveInt, ...]
     low: tuple[float, ...]
@@ -23,6 +26,7 @@ class BoxActions(Frozen):
     centre: tuple[float, ...]
     spread: tuple[float, ...]
     dtype: Literal["float16", "float32", "float64"] = "float32"
+    squashing: Literal["tanh", "clip"] = "tanh"
 
     @property
     def logits(self) -> int:
@@ -34,17 +38,27 @@ class BoxActions(Frozen):
     def squash(self, logits: Any, ops: Any = np) -> Any:
         """`ops` is NumPy or `keras.ops`."""
         centre, spread, is_bounded, low, high = self._arrays
-        actions = ops.where(is_bounded, centre + spread * ops.tanh(logits), logits)
+        actions = ops.where(
+            is_bounded, centre + spread * (ops.tanh(logits) if self.squashing == "tanh" else logits), logits
+        )
         # Clipped in the space's own type, since rounding afterwards could cross a bound.
         actions = ops.minimum(ops.maximum(ops.array(actions, self.dtype), low), high)
         return ops.reshape(actions, (-1, *self.shape))
+
+    def as_input(self, logits: Any, ops: Any = np) -> Any:
+        """The action on a scale of ±1, for an extractor that remembers it."""
+        return ops.minimum(ops.maximum(logits, -1), 1)
 
     def logits_for(self, actions: np.ndarray) -> np.ndarray:
         """The inverse of `squash`, kept finite at the bounds."""
         low, high, centre, spread = np.array([self.low, self.high, self.centre, self.spread])
         actions = _as_rows(actions, self.shape).clip(low, high)
-        shares = ((actions - centre) / np.where(spread > 0, spread, 1)).clip(-FULLEST, FULLEST)
-        return np.where(spread > 0, np.arctanh(shares), actions)
+        shares = (actions - centre) / np.where(spread > 0, spread, 1)
+        return np.where(
+            spread > 0,
+            np.arctanh(shares.clip(-FULLEST, FULLEST)) if self.squashing == "tanh" else shares,
+            actions,
+        )
 
     @cached_property
     def _arrays(self) -> tuple[np.ndarray, ...]:
@@ -80,6 +94,11 @@ class ChoiceActions(Frozen):
         )
         return ops.reshape(ops.transpose(choices), (-1, *self.shape))
 
+    def as_input(self, logits: Any, ops: Any = np) -> Any:
+        groups = zip(self.groups, self.counts, strict=True)
+        marks = [ops.argmax(logits[:, group], axis=1)[:, None] == ops.arange(n) for group, n in groups]
+        return ops.array(ops.concatenate(marks, axis=1), "float32")
+
     def logits_for(self, actions: np.ndarray) -> np.ndarray:
         return one_hot(_as_rows(actions, self.shape), self.counts, self.starts, "action")
 
@@ -93,7 +112,7 @@ def _as_rows(actions: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return actions.reshape(len(actions), -1)
 
 
-def actions_of(space: gym.Space) -> Actions:
+def actions_of(space: gym.Space, squashing: Any = "tanh") -> Actions:
     actions: Actions
     dtype: Any = str(space.dtype)
     if isinstance(space, gym.spaces.MultiBinary):
@@ -105,7 +124,13 @@ def actions_of(space: gym.Space) -> Actions:
         bottom, top = np.where((low > -LARGEST_BOUND) & (high < LARGEST_BOUND), [low, high], 0)
         centre, spread = ((top + bottom) / 2).tolist(), ((top - bottom) / 2).tolist()
         actions = BoxActions(
-            shape=space.shape, low=low.tolist(), high=high.tolist(), centre=centre, spread=spread, dtype=dtype
+            shape=space.shape,
+            low=low.tolist(),
+            high=high.tolist(),
+            centre=centre,
+            spread=spread,
+            dtype=dtype,
+            squashing=squashing,
         )
     else:
         raise InputError(

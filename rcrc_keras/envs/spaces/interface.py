@@ -47,7 +47,7 @@ class Interface(Frozen):
                 f"observation_kind {settings.observation_kind!r}."
             )
         return cls(
-            actions=actions_of(env.action_space),
+            actions=actions_of(env.action_space, settings.squashing),
             pictures=tuple(pictures),
             numbers=tuple(Numbers(path=path, **choices_of(leaf)) for path, leaf in vectors.items()),
             vector_size=size,

@@ -59,7 +59,7 @@ def record_drives(driver: Agent, watcher: Config, tracks: Sequence[int]) -> list
         seen = np.hstack([watch(active)[:, :-1], arena.interface.actions.squash(logits)], dtype=np.float32)
         for car, row in zip(active, seen, strict=True):
             rows[car].append(row)
-        return logits
+        return watch.acted(active, logits)
 
     play(arena, policy, config, config.patience)
     zoom = -(-_ZOOM_FRAMES // config.frame_skip)

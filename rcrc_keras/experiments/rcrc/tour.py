@@ -45,7 +45,7 @@ def drive_lap(agent: Agent, track: int, frames: int) -> Lap:
     def policy(active: np.ndarray) -> np.ndarray:
         features, cars = stream(active), arena.simulator.cars
         steps.append((*arena.observe(active, config.image_size), features, np.column_stack([cars.x, cars.y])))
-        return features @ readout
+        return stream.acted(active, features @ readout)
 
     played = play(arena, policy, config.replace(max_steps=frames))
     pictures, features, positions = map(np.concatenate, zip(*steps, strict=True))

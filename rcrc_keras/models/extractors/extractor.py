@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,6 +61,29 @@ class Extractor[S: ExtractorSettings](ABC):
     def array_shapes(self) -> dict[str, tuple[int, ...]]:
         """What `arrays` holds once it is fitted."""
         return {}
+
+    def after(self, states: Any, logits: Any, ops: Any = np) -> Any:
+        """The states for the next step, from those that a call gave and the logits that were played."""
+        return states
+
+    def refitted(
+        self, numbers: np.ndarray, logits: np.ndarray, is_final: np.ndarray
+    ) -> tuple[Self, np.ndarray]:
+        """With `array_shapes`: a copy that is fitted to the rows of some episodes, and its features of them."""
+        raise NotImplementedError
+
+    def more_features(self, features: np.ndarray, count: int) -> np.ndarray:
+        """Up to `count` further ones, for a learner's own use."""
+        return features[:, :0]
+
+    def penalties(self, variances: np.ndarray) -> np.ndarray:
+        """How much ridge regression should distrust each feature but the constant, up to a factor."""
+        return variances
+
+    @staticmethod
+    def fingerprint_of(matrices: Sequence[np.ndarray]) -> list[float]:
+        """One weighted sum for each. Unlike a hash, it forgives rounding, as in a spectral radius."""
+        return [float(np.resize(np.arange(1.0, 102.0) - 50, m.size) @ m.ravel()) for m in matrices]
 
     def initial_states(self, count: int) -> np.ndarray:
         return np.zeros((count, self.state_size), np.float32)

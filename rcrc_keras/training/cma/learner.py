@@ -98,7 +98,7 @@ def _play_at_random(
 
     def policy(active: np.ndarray) -> np.ndarray:
         tally.add(features(active), logits := drift()[active])
-        return logits
+        return features.acted(active, logits)
 
     with player.streaming(seeds) as features:
         return play(features.arena, policy, player.environment.settings, settings.patience), tally.total()

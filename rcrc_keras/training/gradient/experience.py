@@ -8,32 +8,36 @@ import numpy as np
 from rcrc_keras.agents.rollout import Episodes, Player, play
 from rcrc_keras.models.small_products import Linear
 from rcrc_keras.seeds import stream
+from rcrc_keras.training.gradient.exploration import exploration_for
 from rcrc_keras.training.gradient.settings import GradientSettings
 
 NOISE_BLOCK = 128  # steps
 
 
-@dataclass(frozen=True)
+@dataclass
 class Experience:
     """A row for each step, episode after episode. Each ends with a row for its final observation."""
 
     features: np.ndarray
-    noise: np.ndarray
-    rewards: np.ndarray  # less the cost of droughts
+    numbers: np.ndarray  # the observation, without its pictures
+    logits: np.ndarray  # with their noise
     droughts: np.ndarray  # frames since the last positive reward
+    rewards: np.ndarray  # less the cost of droughts
     is_final: np.ndarray
 
     @classmethod
-    def join(cls, batches: Iterable[Experience]) -> Experience:
-        return cls(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
+    def join(cls, batches: Sequence[Experience]) -> Experience:
+        columns: Iterable[tuple] = zip(*(vars(batch).values() for batch in batches), strict=True)
+        return cls(*map(np.concatenate, columns)) if len(batches) > 1 else batches[0]
 
 
 class Shaping:
-    """Rewards as the learner counts them, summed over the frames of each step."""
+    """Each frame's rewards as the learner counts them."""
 
     def __init__(self, settings: GradientSettings, count: int) -> None:
         self._settings = settings
-        self.droughts, self._earned = np.zeros((2, count))
+        self.droughts = np.zeros(count, np.float32)
+        self.rewards: list[np.ndarray] = []
 
     def frame(self, active: np.ndarray, rewards: np.ndarray) -> None:
         settings = self._settings
@@ -42,11 +46,7 @@ class Shaping:
             rewards = rewards - settings.drought_cost * (droughts >= settings.drought_frames)
             if settings.patience:  # a stalled episode would have gone on like this
                 rewards = np.where(droughts >= settings.patience, rewards / (1 - settings.discount), rewards)
-        self._earned[active] += rewards
-
-    def collect(self) -> np.ndarray:
-        earned, self._earned = self._earned, np.zeros_like(self._earned)
-        return earned
+        self.rewards.append(rewards)
 
 
 def gather_experience(
@@ -58,33 +58,42 @@ def gather_experience(
     names: Sequence[str],
 ) -> tuple[Episodes, Experience]:
     """Each episode draws its noise from the stream of its name, so its batch plays no part."""
+    environment, shaping, logits_of = player.environment, Shaping(settings, len(seeds)), Linear(readout)
+    exploration, has_numbers = exploration_for(environment.interface.actions), environment.interface.numbers
     randoms = [stream(settings.seed, "exploration", name) for name in names]
-    shaping, logits_of = Shaping(settings, len(seeds)), Linear(readout)
-    block, steps, rewards = np.zeros((NOISE_BLOCK, len(seeds), len(sigmas)), np.float32), [], []
+    noise: np.ndarray = np.zeros((NOISE_BLOCK, len(seeds), len(sigmas)), np.float32)
+    steps: list[tuple[np.ndarray, ...]] = []
 
     def policy(active: np.ndarray) -> np.ndarray:
-        if len(steps) % NOISE_BLOCK == 0:
+        if (moment := len(steps) % NOISE_BLOCK) == 0:
             for i in active.tolist():
-                block[:, i] = randoms[i].standard_normal(block[:, i].shape)
-        features, noise = stream_of(active), block[len(steps) % NOISE_BLOCK, active]
-        steps.append((active, features, noise, shaping.droughts[active]))
-        rewards.append(shaping.collect())
-        return logits_of(features) + sigmas * noise
+                noise[:, i] = sigmas * exploration.noise(randoms[i], (NOISE_BLOCK, len(sigmas)))
+        features = observer(active)
+        logits = logits_of(features) + noise[moment][active]
+        numbers = observer.inputs[-1] if has_numbers else logits[:, :0]
+        steps.append((active, features, numbers, logits, shaping.droughts[active]))
+        return observer.acted(active, logits)
 
-    with player.streaming(seeds) as stream_of:
-        played = play(stream_of.arena, policy, player.environment.settings, settings.patience, shaping.frame)
-        final = np.zeros((len(seeds), len(readout)), np.float32)  # of no value, after a terminal step
+    with player.streaming(seeds) as observer:
+        played = play(observer.arena, policy, environment.settings, settings.patience, shaping.frame)
         if len(cut_short := np.flatnonzero(~played.terminal)):
-            final[cut_short] = stream_of(cut_short)
+            policy(cut_short)
+    return played, _by_episode(played, steps, shaping.rewards, environment.settings.frame_skip)
 
-    episode = np.concatenate([step[0] for step in steps])
-    earned = np.concatenate(
-        [r[step[0]] for step, r in zip(steps, [*rewards[1:], shaping.collect()], strict=True)]
-    )
-    steps.append((np.arange(len(seeds)), final, 0 * block[0], shaping.droughts))
-    episodes, features, noise, droughts = map(np.concatenate, zip(*steps, strict=True))
+
+def _by_episode(
+    played: Episodes, steps: list[tuple[np.ndarray, ...]], rewards: list[np.ndarray], skip: int
+) -> Experience:
+    """After a terminal step the final observation has no value, and its row repeats the one before."""
+    lengths = -(-played.frames // skip)
+    finals = np.cumsum(lengths + 1) - 1
+    episodes, *columns = map(np.concatenate, zip(*steps, strict=True))
     order = np.argsort(episodes, kind="stable")
-    earned = np.pad(earned, (0, len(seeds)))
-    return played, Experience(
-        features[order], noise[order], earned[order], droughts[order], order >= len(episode)
-    )
+    is_final = np.zeros(finals[-1] + 1, bool)
+    is_final[finals] = True
+    is_seen = ~is_final
+    is_seen[finals[~played.terminal]] = True
+    order = order[np.cumsum(is_seen) - 1]
+    frame, episode = np.nonzero(np.arange(len(rewards))[:, None] < played.frames)
+    earned = np.bincount((finals - lengths)[episode] + frame // skip, np.concatenate(rewards), len(is_final))
+    return Experience(*(column[order] for column in columns), earned, is_final)  # type: ignore[call-arg]

@@ -1,138 +1,201 @@
 """The natural policy gradient. For a linear readout, each update is one ridge regression."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
-from scipy.signal import lfilter
 
 from rcrc_keras.agents.rollout import Episodes, Player
 from rcrc_keras.errors import InputError
-from rcrc_keras.models.ridge import NormalEquations
+from rcrc_keras.models.ridge import gram_of, solver
 from rcrc_keras.training.curriculum import Curriculum
+from rcrc_keras.training.gradient.critic import Batch, improved
 from rcrc_keras.training.gradient.experience import Experience, gather_experience
+from rcrc_keras.training.gradient.exploration import Gaussian, exploration_for
 from rcrc_keras.training.gradient.settings import GradientSettings
 from rcrc_keras.training.learner import Learner, Row, State
 from rcrc_keras.workers import Workers
 
-MAX_KEPT_FEATURES = 500_000_000  # numbers in one generation's episodes
-MEMORY = 0.8  # the share of earlier generations' statistics that is kept
-CRITIC_DAMPING = 0.03
-LARGEST_ADVANTAGE = 5  # standard deviations; one crash must not decide an update
+MAX_KEPT_FEATURES = 1_000_000_000  # numbers in one generation's episodes
+MOST_EPISODES = 16  # times `episodes`
+LARGEST_ADVANTAGE = 3  # standard deviations; one crash must not decide an update
 DROUGHT_SCALES = np.array([2, 5, 10, 40], np.float32)  # frames; the critic sees a drought on each
 JUMP_STRIDE = 3  # every third step is sample enough
+NOISE_DECAY, LEAST_NOISE = (
+    0.15,
+    0.125,
+)  # noise that learns also falls as generation^−0.15, to this share of sigma
+CARRYING_DAMPING = 0.003
+_STATE = ("readout", "average", "critic", "gram", "noise", "updates", "length", "is_lost")
 
 
 class PolicyGradient(Learner[GradientSettings]):
-    """Noisy copies of one agent play, and the readout moves toward the noise that beat expectations."""
+    """Noisy copies of one agent play, and the readout moves toward the noise that beat expectations.
+
+    The critic's inputs are the features, with further ones of its own before the constant.
+    """
 
     def __init__(self, settings: GradientSettings, player: Player, batch_size: int) -> None:
         super().__init__(settings, player, batch_size)
         _check_fits(settings, player)
-        start = np.zeros(player.readout_shape)
+        features, logits = player.readout_shape
+        start = np.zeros((features, logits))
         start[-1] = settings.initial_logits or 0
         self.start_from(start)
-        self.curriculum, self._updates = Curriculum(settings), 0
-        self._scales = DROUGHT_SCALES[: None if settings.watches_droughts else 0]
-        self._critic = np.zeros(len(self._scales) + len(start))
-        self._gram = np.zeros((len(self._critic),) * 2)
+        self.curriculum, self._exploration = (
+            Curriculum(settings),
+            exploration_for(player.environment.interface.actions),
+        )
+        self._critic = np.zeros(self._critic_inputs(np.ones((0, features), np.float32), np.ones(0)).shape[1])
+        self._gram = np.zeros((len(self._critic), len(self._critic)))
+        self._own = np.r_[: features - 1, len(self._critic) - 1]  # where the features are among those inputs
+        self._noise = np.ones(logits)  # what has been learned, as a factor on sigma
+        self._updates, self._length, self._is_lost = 0, math.inf, True
 
     def start_from(self, readout: np.ndarray) -> None:
         self._readout = self._average = readout.astype(float)
 
     def advance(self, number: int, workers: Workers) -> Row:
-        settings, seeds = self.settings, self.curriculum.seeds(number)
+        settings = self.settings
+        wanted = math.ceil((settings.generation_frames or 0) / self._length / settings.population)
+        seeds = self.curriculum.seeds(
+            number, min(max(wanted, settings.episodes), MOST_EPISODES * settings.episodes)
+        )
         cooling = 0.5 ** (self._updates / settings.half_life) if settings.half_life else 1
-        sigma = settings.sigma * np.sqrt(cooling)
-        sigmas = sigma * np.array(settings.noise_shape or [1.0] * self._readout.shape[1])
-        shared = (settings, self.player, self._readout, sigmas.astype(np.float32))
+        sigma = settings.sigma * np.sqrt(cooling) * self._noise
+        sigmas = (sigma * (settings.noise_shape or 1)).astype(np.float32)
+        shared = (settings, self.player, self._readout, sigmas)
         jobs = [(*shared, seeds[b], [f"{number}/{i}" for i in b]) for b in self.batches(len(seeds), workers)]
         batches, experiences = zip(*workers.results(gather_experience, jobs), strict=True)
-        played = Episodes.join(batches)
-        direction = self._direction(played, Experience.join(experiences))
-        self._readout = self._readout + settings.step_size * cooling * sigmas * direction
+        played, seen = Episodes.join(batches), Experience.join(experiences)
+        del experiences
+
+        self._updates, self._length = self._updates + 1, played.frames.mean()
+        size = settings.step_size * cooling / np.sqrt(1 + self._updates / (settings.step_decay or math.inf))
+        self._update(played, seen, sigmas, size, workers.count)
+        return self.curriculum.note(seeds, played) | {"sigma": sigma.mean()}
+
+    def _update(
+        self, played: Episodes, seen: Experience, sigmas: np.ndarray, size: float, threads: int
+    ) -> None:
+        settings, steps, skip = self.settings, ~seen.is_final, self.player.environment.settings.frame_skip
+        logits = seen.features @ self._readout.astype(np.float32) / sigmas
+        scores = self._exploration.scores(logits, seen.logits / sigmas - logits)
+        inputs = self._critic_inputs(seen.features, seen.droughts)
+        if self.player.extractor.array_shapes and self._updates.bit_count() == 1:  # 1, 2, 4, 8 and so on
+            inputs = self._refit(seen, inputs)
+        final_inputs = inputs[seen.is_final] * ~played.terminal[:, None]
+        inputs[seen.is_final] = 0
+        # Each generation counts alike, however many steps it has.
+        count, past = steps.sum(), settings.memory * self._gram
+        self._gram = past + gram_of(inputs, threads) / count
+        caution = 1 + settings.early_damping / self._updates**2
+
+        rewards = self._rewards(played, seen)
+        batch = Batch(inputs, final_inputs, rewards, seen.is_final, settings.discount**skip)
+        gram = count * self._gram
+        self._critic = improved(
+            self._critic, batch, count * past, gram, self._penalties(gram, caution * settings.critic_damping)
+        )
+        advantages = batch.advantages(self._critic, settings.trace_decay**skip)
+        advantages = (advantages - advantages[steps].mean()) / (advantages[steps].std() or 1) * steps
+        advantages = advantages.clip(-LARGEST_ADVANTAGE, LARGEST_ADVANTAGE).astype(np.float32)[:, None]
+
+        gram = gram[np.ix_(self._own, self._own)]
+        penalties = self._penalties(gram, caution * settings.damping)
+        if settings.smoothing:
+            gram += settings.smoothing * self._gram[-1, -1] * jumps(seen, threads)
+        targets = np.hstack([scores * advantages, self._exploration.excess(logits, sigmas) * steps[:, None]])
+        direction, excess = np.hsplit(solver(gram, penalties)((targets.T @ seen.features).T), 2)
+        change = (seen.features @ direction.astype(np.float32))[steps]
+        if spread := np.sqrt(np.mean(np.square(change, dtype=float))):
+            direction *= (
+                self._exploration.step_length(logits[steps], change / np.float32(spread), size) / spread
+            )
+        self._readout = self._readout + sigmas * (
+            direction - settings.pull_back * self._gram[-1, -1] * excess
+        )
         self._average = settings.averaging * self._average + (1 - settings.averaging) * self._readout
-        self._updates += 1
-        return self.curriculum.note(seeds, played) | {"sigma": sigma}
+        if settings.noise_rate and isinstance(self._exploration, Gaussian):
+            growth = np.clip(
+                settings.noise_rate * (advantages * (scores**2 - 1)).sum(axis=0) / count, -0.1, 0.1
+            )
+            decay = (self._updates / (self._updates + 1)) ** NOISE_DECAY
+            self._noise = np.maximum(self._noise * np.exp(growth) * decay, LEAST_NOISE)
 
-    def _direction(self, played: Episodes, seen: Experience) -> np.ndarray:
-        settings, skip = self.settings, self.player.environment.settings.frame_skip
-        inputs = np.hstack(
-            [np.minimum(seen.droughts[:, None] / self._scales, 1), seen.features], dtype=np.float32
+    def _critic_inputs(self, features: np.ndarray, droughts: np.ndarray) -> np.ndarray:
+        more = self.player.extractor.more_features(features, self.settings.critic_features)
+        scales = DROUGHT_SCALES[: None if self.settings.watches_droughts else 0]
+        return np.hstack(
+            [features[:, :-1], more, np.minimum(droughts[:, None] / scales, 1), features[:, -1:]]
         )
-        inputs[np.flatnonzero(seen.is_final)[played.terminal]] = 0
-        discount, trace, steps = settings.discount**skip, settings.trace_decay**skip, ~seen.is_final
 
-        def advantages_of(critic: np.ndarray, rewards: np.ndarray, trace: float) -> np.ndarray:
-            return advantages(rewards, inputs @ critic, seen.is_final, discount, trace)
+    def _penalties(self, gram: np.ndarray, damping: float) -> np.ndarray:
+        """In proportion to the inputs' variance, so that units do not matter. The floor covers float32 rounding."""
+        squares = gram.diagonal()
+        variances = np.maximum(squares - gram[-1] ** 2 / gram[-1, -1], 0)
+        return np.append(
+            damping * self.player.extractor.penalties(variances[:-1])
+            + 1e-5 * squares[:-1]
+            + 1e-8 * squares[-1],
+            0,
+        )
 
-        # A constant in the rewards must go into the critic's own at once, or it would drown the rest.
-        constant = np.eye(1, len(self._critic), len(self._critic) - 1)[0]
-        shift = (
-            advantages_of(self._critic, seen.rewards, 1).sum()
-            / advantages_of(constant, 0 * seen.rewards, 1).sum()
+    def _refit(self, seen: Experience, inputs: np.ndarray) -> np.ndarray:
+        """Fit the extractor's statistics anew, and carry the readouts over so that they act as before."""
+        outputs = np.column_stack(
+            [seen.features @ np.hstack([self._readout, self._average]), inputs @ self._critic]
         )
-        critic = self._critic - shift * constant
-        ahead = advantages_of(critic, seen.rewards, trace)[steps]
-        limit = LARGEST_ADVANTAGE * ahead.std()
-        ahead = (ahead - ahead.mean()).clip(-limit, limit)
-        targets = np.column_stack(
-            [seen.noise[steps] * ahead[:, None], advantages_of(critic, seen.rewards, 1)[steps]]
+        extractor, seen.features = self.player.extractor.refitted(seen.numbers, seen.logits, seen.is_final)
+        self.player = replace(self.player, extractor=extractor)
+        inputs = self._critic_inputs(seen.features, seen.droughts)
+        gram, means = gram_of(inputs), outputs.mean(axis=0)
+        cross = inputs.T @ (outputs - means).astype(np.float32) + np.outer(gram[-1], means)
+        own = gram[np.ix_(self._own, self._own)]
+        readouts = solver(own, self._penalties(own, CARRYING_DAMPING))(cross[self._own, :-1])
+        self._readout, self._average = np.hsplit(readouts, 2)
+        self._critic = solver(gram, self._penalties(gram, CARRYING_DAMPING))(cross[:, -1])
+        self._gram = gram / len(inputs) * 0.5 * (self._updates > 1)
+        return inputs
+
+    def _rewards(self, played: Episodes, seen: Experience) -> np.ndarray:
+        """While rewards are only a constant and a cost of effort, unusual readings are rewarded instead."""
+        if not (self._is_lost and self.settings.curiosity and seen.numbers.size):
+            return seen.rewards
+        steps, self._critic = ~seen.is_final, 0 * self._critic
+        actions = self.player.environment.interface.actions.as_input(seen.logits[steps])
+        effort = np.column_stack([np.ones(len(actions)), np.square(actions).sum(axis=1)])
+        rewards = seen.rewards[steps] - seen.rewards[0]
+        unexplained = rewards - effort @ np.linalg.lstsq(effort, rewards)[0]
+        is_telling = np.abs(unexplained).max() > 1e-3 * np.ptp(rewards) or (
+            played.terminal.any() and seen.rewards.any()
         )
-        new = NormalEquations.gather([(inputs[steps], targets)])
-        # Old episodes still inform the critic and the features' scales, but their advantages are out of date.
-        self._gram = gram = MEMORY * self._gram + new.gram
-        count, own = gram[-1, -1], slice(len(self._scales), None)
-        self._critic = critic + damped(NormalEquations(gram, new.cross[:, -1:], count), CRITIC_DAMPING)[:, 0]
-        roughness = settings.smoothing * count / new.count * jumps(seen) if settings.smoothing else 0
-        return unit_step(
-            NormalEquations(gram[own, own], new.cross[own, :-1], count), settings.damping, roughness
-        )
+        self._is_lost = not is_telling and self._updates <= self.settings.curiosity
+        if not self._is_lost:
+            return seen.rewards
+        offsets = seen.numbers - seen.numbers.mean(axis=0, dtype=float)
+        return np.mean(offsets**2 / (offsets.var(axis=0) + 1e-30), axis=1)
 
     def readout(self) -> np.ndarray:
         return self._average.astype(np.float32)
 
     def state(self) -> State:
-        arrays = {
-            "readout": self._readout,
-            "average": self._average,
-            "critic": self._critic,
-            "gram": self._gram,
+        return {name: np.asarray(getattr(self, f"_{name}")) for name in _STATE} | {
+            "hardest": self.curriculum.hardest
         }
-        return arrays | {"updates": np.array(self._updates), "hardest": self.curriculum.hardest}
 
     def restore(self, state: State) -> None:
-        self._readout, self._average, self._critic = state["readout"], state["average"], state["critic"]
-        self._updates, self._gram = int(state["updates"]), state["gram"]
+        for name in _STATE:
+            setattr(
+                self, f"_{name}", state[name] if np.ndim(getattr(self, f"_{name}")) else state[name].item()
+            )
         self.curriculum.restore(state["hardest"])
 
 
-def advantages(
-    rewards: np.ndarray, values: np.ndarray, is_final: np.ndarray, discount: float, trace: float
-) -> np.ndarray:
-    """The generalised advantage of each step, and 0 for each final observation."""
-    errors = np.where(is_final, 0, rewards + discount * np.roll(values, -1) - values)
-    episodes = np.split(errors, np.flatnonzero(is_final)[:-1] + 1)
-    return np.concatenate([lfilter([1], [1, -discount * trace], each[::-1])[::-1] for each in episodes])
-
-
-def jumps(seen: Experience) -> np.ndarray:
+def jumps(seen: Experience, threads: int = 1) -> np.ndarray:
     """ΔᵀΔ over the features' changes Δ from step to step."""
     rows = np.flatnonzero(~(seen.is_final[:-1] | seen.is_final[1:]))[::JUMP_STRIDE]
-    changes = seen.features[rows + 1] - seen.features[rows]
-    return JUMP_STRIDE * (changes.T @ changes)
-
-
-def damped(statistics: NormalEquations, damping: float, roughness: np.ndarray | float = 0) -> np.ndarray:
-    """Ridge with each input's penalty in proportion to its variance, so that units do not matter."""
-    squares, means = statistics.gram.diagonal(), statistics.gram[-1] / statistics.count
-    spreads = np.maximum(squares - statistics.count * means**2, 0)
-    statistics = NormalEquations(statistics.gram + roughness, statistics.cross, statistics.count)
-    return statistics.solve(damping * spreads + 1e-5 * squares + 1e-12)  # the floor covers float32 rounding
-
-
-def unit_step(statistics: NormalEquations, damping: float, roughness: np.ndarray | float) -> np.ndarray:
-    """The regression's weights, scaled so that they change the logits by 1 in root mean square."""
-    direction = damped(statistics, damping, roughness)
-    size = np.sqrt(np.sum(direction * (statistics.gram @ direction)) / statistics.count / direction.shape[1])
-    return direction / size if size > 0 else direction
+    return JUMP_STRIDE * gram_of(seen.features[rows + 1] - seen.features[rows], threads)
 
 
 def _check_fits(settings: GradientSettings, player: Player) -> None:
@@ -140,8 +203,9 @@ def _check_fits(settings: GradientSettings, player: Player) -> None:
     for name in ("initial_logits", "noise_shape"):
         if (values := getattr(settings, name)) and len(values) != logits:
             raise InputError(f"{name} needs {logits} numbers for {env.env}, got {len(values)}.")
+    steps = settings.population * settings.episodes * env.max_steps / env.frame_skip
     if (
-        settings.population * settings.episodes * features * env.max_steps / env.frame_skip
+        max(steps, settings.generation_frames or 0) * (features + settings.critic_features)
         > MAX_KEPT_FEATURES
     ):
         raise InputError(

@@ -32,8 +32,9 @@ def fit_readout(config: Config, episodes: Iterable[Demonstration]) -> Agent:
         for frame in range(0, lengths.max(), config.frame_skip):
             active = np.flatnonzero(lengths > frame)
             inputs = interface.encode([batch[i][0][frame] for i in active], config.image_size)
-            features, states[active] = extractor(inputs, states[active])
-            tally.add(features, np.stack([batch[i][1][frame] for i in active]))
+            features, pending = extractor(inputs, states[active])
+            tally.add(features, logits := np.stack([batch[i][1][frame] for i in active]))
+            states[active] = extractor.after(pending, logits)
     if not batch:
         raise InputError("fit_readout needs at least one episode.")
     readout = tally.total().solve(config.ridge * tally.total().count)

@@ -87,7 +87,7 @@ def _take_lesson(
         answers = features @ readout
         emphasis = _emphasis((answers - labels) / teacher.large_errors) if share < 1 else 1
         tally.add(emphasis * features, emphasis * labels)
-        return share * labels + (1 - share) * answers + errors()[active]
+        return stream.acted(active, share * labels + (1 - share) * answers + errors()[active])
 
     with player.streaming(seeds) as stream:
         label = teacher.policy(stream.arena, weights)

@@ -106,9 +106,8 @@ class Layers:
 
     @cached_property
     def fingerprint(self) -> list[float]:
-        """One weighted sum for each matrix. Unlike a hash, it forgives rounding in the spectral radius."""
-        matrices = [matrix for part in self.visual_weights + self.reservoir_weights for matrix in part]
-        return [float(np.resize(np.arange(1.0, 102.0) - 50, m.size) @ m.ravel()) for m in matrices]
+        parts = self.visual_weights + self.reservoir_weights
+        return Extractor.fingerprint_of([matrix for part in parts for matrix in part])
 
     @cached_property
     def fastest_visuals(self) -> list[Callable]:

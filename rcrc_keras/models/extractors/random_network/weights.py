@@ -5,7 +5,7 @@ import numpy as np
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
 from rcrc_keras.models.extractors.random_network.settings import NetworkSettings
-from rcrc_keras.seeds import stream
+from rcrc_keras.seeds import weight_stream
 
 MAX_WEIGHTS = 200_000_000
 
@@ -54,21 +54,16 @@ def reservoir_weights(settings: NetworkSettings, inputs: int) -> list[np.ndarray
 def normal(seed: int, name: str, scale: float, fan_in: bool, shape: tuple[int, ...]) -> np.ndarray:
     """N(0, scale²), or N(0, scale² / inputs) with `fan_in`, from the stream `name` of `seed`."""
     deviation = scale / np.sqrt(np.prod(shape[:-1])) if fan_in else scale
-    return _frozen_stream(seed, name).normal(0, deviation, shape).astype(np.float32)
+    return weight_stream(seed, name).normal(0, deviation, shape).astype(np.float32)
 
 
 def echo_state(
     seed: int, name: str, sparsity: float, spectral_radius: float, shape: tuple[int, ...]
 ) -> np.ndarray:
     """A Gaussian matrix with a share `sparsity` of zeros, scaled to `spectral_radius`."""
-    random = _frozen_stream(seed, name)
+    random = weight_stream(seed, name)
     weights = random.standard_normal(shape)
     weights.flat[random.permutation(weights.size)[: round(sparsity * weights.size)]] = 0
     if (radius := np.abs(np.linalg.eigvals(weights)).max()) < 1e-6:
         raise InputError(f"sparsity {sparsity} leaves no loop in a reservoir of {shape[0]} units.")
     return (weights * (spectral_radius / radius)).astype(np.float32)
-
-
-def _frozen_stream(seed: int, name: str) -> np.random.RandomState:
-    # Saved agents regenerate their weights, and only RandomState's distributions are frozen for good.
-    return np.random.RandomState(stream(seed, "weights", name).bit_generator)

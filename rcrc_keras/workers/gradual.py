@@ -1,0 +1,46 @@
+"""This process at first, and others as well once the work has shown that it is worth starting them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from time import monotonic
+
+from rcrc_keras.workers.jobs import Workers
+from rcrc_keras.workers.local import LocalWorkers
+
+START_SECONDS = 2  # of work; a process takes about half as long to start
+SHORTEST_JOB = 0.02  # seconds; sending a shorter one costs as much as it saves
+
+
+class GradualWorkers(Workers):
+    def __init__(self, count: int) -> None:
+        self._others, self._seconds = LocalWorkers(count), 0.0
+        self._starter = ThreadPoolExecutor(1)
+        self._trial: Future | None = None
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return self._others.count if self._are_ready() else 1
+
+    def results[R](self, function: Callable[..., R], jobs: Iterable[tuple]) -> Iterator[R]:
+        waiting = list(jobs)
+        while waiting and not self._are_ready():
+            job, began = waiting.pop(0), monotonic()
+            (result,) = super().results(function, [job])
+            self._seconds += (seconds := monotonic() - began)
+            if not self._trial and self._seconds > START_SECONDS and seconds > SHORTEST_JOB:
+                # Receiving a job imports all that it needs. One that cannot be sent stays here for good.
+                trial = self._others.results(_receive, [(function, job)] * self._others.count)
+                self._trial = self._starter.submit(list, trial)
+            yield result
+        yield from self._others.results(function, waiting)
+
+    def close(self) -> None:
+        self._starter.shutdown()
+        self._others.close()
+
+    def _are_ready(self) -> bool:
+        return bool(self._trial and self._trial.done() and not self._trial.exception())
+
+
+def _receive(*_: object) -> None:
+    pass
