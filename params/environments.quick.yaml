@@ -1,2 +1,2 @@
-common: {recipe: evolve, seed: 0, generations: 10, validate_every: 5}
+common: {recipe: evolve, seed: 0, max_frames: 50000}
 test_episodes: 20

@@ -11,7 +11,7 @@ import typer
 
 from rcrc_keras.errors import InputError, unknown_name
 
-BENCHMARKS = ("simulator", "cnn", "training", "act", "interfaces", "elm", "maze")
+BENCHMARKS = ("simulator", "cnn", "training", "act", "interfaces", "elm", "maze", "ppo")
 
 app = typer.Typer(
     help="Control from pixels with fixed random networks.",
@@ -153,7 +153,11 @@ def reproduce(
 
 @app.command()
 def bench(
-    names: Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(BENCHMARKS)}.")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(help=f"Of {', '.join(BENCHMARKS)}. By default all but ppo, which takes hours."),
+    ] = None,
+    changes: Changes = None,
 ) -> None:
     """Time us and our peers side by side. Run it on an idle machine."""
     for name in names or ():
@@ -161,10 +165,11 @@ def bench(
             raise unknown_name("benchmark", name, BENCHMARKS)
     from rcrc_keras.benchmarks.isolation import run_benchmark
     from rcrc_keras.provenance import hardware, versions
+    from rcrc_keras.settings.reading import read_assignments
 
     print(", ".join(f"{key} {value}" for key, value in (hardware() | versions()).items()))
-    for name in names or BENCHMARKS:
-        table = run_benchmark(name).round(2).astype(object)
+    for name in names or BENCHMARKS[:-1]:
+        table = run_benchmark(name, read_assignments(changes or [])).round(2).astype(object)
         print(f"\n## {name}\n\n{table.where(table.notna(), None).to_markdown(index=False)}", flush=True)
 
 

@@ -35,6 +35,7 @@ class Evaluation:
     scores: np.ndarray
     frames: np.ndarray
     stopped: np.ndarray  # the episodes that had not ended by themselves
+    random: np.ndarray  # a random policy's scores, on the first of the same episodes
     settings: Config
     origin: Origin
     paths: list[np.ndarray]  # where the task has positions: each episode's, at every PATH_STRIDE-th frame
@@ -71,19 +72,22 @@ class Evaluation:
             "ci95": self.ci95 if has_spread else None,
             "median": float(np.median(self.scores)),
             "scores": self.scores.tolist(),
+            "random": float(self.random.mean()) if len(self.random) else None,
             "stopped": int(self.stopped.sum()),
             "versions": versions(),
         }
 
     def __repr__(self) -> str:
         spread = " ± {} (95% interval of the mean: {} to {})".format(*map(shown, (self.std, *self.ci95)))
-        stopped = f". {self.stopped.sum()} had not ended after {self.frames.max():,} frames; see max_steps"
-        return (
-            f"{shown(self.mean)}{spread * (len(self.scores) > 1)} on {self.settings.env}, "
+        text = f"{shown(self.mean)}{spread * (len(self.scores) > 1)} on {self.settings.env}, "
+        text += (
             f"seeds {self.seeds[0]} to {self.seeds[-1]}; {_ORIGINS[self.origin].format(self.settings.recipe)}"
-            + stopped
-            * bool(self.stopped.any())
         )
+        if count := self.stopped.sum():
+            text += f". {count} had not ended after {self.frames.max():,} frames; see max_steps"
+        if count := len(self.random):
+            text += f". A random policy scores {shown(self.random.mean())} on {count} of those seeds"
+        return text
 
 
 def evaluate(
@@ -96,11 +100,13 @@ def evaluate(
     env: str | Factory | None = None,
     env_kwargs: dict[str, Any] | None = None,
     max_steps: int | None = None,
+    with_random: bool = True,
 ) -> Evaluation:
     """Play the episodes of Gymnasium's seeds `seed` to `seed + episodes - 1`, each to its end.
 
     `agent` is an agent, its file, a run or a shipped name. `env` and `env_kwargs` take the place of its own.
     `max_steps` stops episodes earlier or later than the far-off guard against endless ones.
+    `with_random` also plays a random policy: on the same episodes or, with slow pictures, on a tenth of them.
     """
     seeds, stored = held_out_seeds(seed, episodes), read_agent(agent)
     player = stored.on_gymnasium(env, env_kwargs, max_steps)
@@ -114,9 +120,13 @@ def evaluate(
             batches.append(batch)
             paths += batch_paths
             bar.update(len(batch.scores))
+        shared = seeds[: -(-episodes // 10) if player.extractor.interface.pictures else None]
+        random = _random_scores(player.environment, shared, pool) if with_random else np.empty(0)
     played, where = Episodes.join(batches), player.environment.settings
     settings = stored.settings.model_copy(update={"env": where.env, "env_kwargs": where.env_kwargs})
-    return Evaluation(seeds, played.scores, played.frames, ~played.over, settings, stored.origin, paths)
+    return Evaluation(
+        seeds, played.scores, played.frames, ~played.over, random, settings, stored.origin, paths
+    )
 
 
 def random_scores(
@@ -124,9 +134,13 @@ def random_scores(
 ) -> np.ndarray:
     """The scores of random actions, held for `frame_skip`, on the episodes that `evaluate` plays."""
     seeds, environment = held_out_seeds(seed, episodes), at_full_length(config)
-    jobs = [(environment, seeds[batch]) for batch in split(episodes, BATCH_SIZE)]
-    with open_workers(workers, None, len(jobs), not environment.interface.pictures) as pool:
-        return Episodes.join(pool.results(_play_at_random, jobs)).scores
+    with open_workers(workers, None, episodes, not environment.interface.pictures) as pool:
+        return _random_scores(environment, seeds, pool)
+
+
+def _random_scores(environment: Environment, seeds: np.ndarray, workers: Workers) -> np.ndarray:
+    jobs = [(environment, seeds[batch]) for batch in split(len(seeds), BATCH_SIZE)]
+    return Episodes.join(workers.results(_play_at_random, jobs)).scores
 
 
 def _play_at_random(environment: Environment, seeds: Sequence[int]) -> Episodes:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rcrc_keras.envs.spaces.interface import Inputs
 from rcrc_keras.envs.environment import Environment
+from rcrc_keras.envs.spaces.interface import Inputs
 from rcrc_keras.envs.task import Arena, Policy
 from rcrc_keras.models.extractors.extractor import Call, Extractor
 from rcrc_keras.models.small_products import Linear

@@ -1,11 +1,13 @@
 """Each benchmark runs in a new process, so that its thread limits hold and no other disturbs it."""
 
+import json
 import os
 import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 
@@ -15,11 +17,11 @@ from rcrc_keras.settings.threads import WORKER_VARIABLES
 PER_CORE = ("simulator", "cnn", "training", "act")  # the others may use every core
 
 
-def run_benchmark(name: str) -> pd.DataFrame:
+def run_benchmark(name: str, options: dict[str, Any]) -> pd.DataFrame:
     with TemporaryDirectory() as folder:
         table = Path(folder, "table.csv")
         ended = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, name, table],
+            [sys.executable, "-P", "-m", __name__, name, table, json.dumps(options)],
             env=os.environ | (WORKER_VARIABLES if name in PER_CORE else {}),
             capture_output=True,
             text=True,
@@ -30,4 +32,6 @@ def run_benchmark(name: str) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    import_module(f"rcrc_keras.benchmarks.{sys.argv[1]}").run().to_csv(sys.argv[2], index=False)
+    import_module(f"rcrc_keras.benchmarks.{sys.argv[1]}").run(**json.loads(sys.argv[3])).to_csv(
+        sys.argv[2], index=False
+    )

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from rcrc_keras.settings.groups import MAX_GENERATIONS
 from rcrc_keras.agents.rollout import Episodes, Player
 from rcrc_keras.agents.stored import RUN_AGENT, StoredAgent
 from rcrc_keras.config import Config
@@ -18,6 +17,7 @@ from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.progress import progress_bar, tell
 from rcrc_keras.scores import shown
 from rcrc_keras.seeds import validation_seeds
+from rcrc_keras.settings.groups import MAX_GENERATIONS
 from rcrc_keras.training.budget import is_validation_due, reason_to_stop
 from rcrc_keras.training.checkpoint import Checkpoint
 from rcrc_keras.training.event_log import EventLog

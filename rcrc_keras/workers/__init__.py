@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from loky import cpu_count
 
-from rcrc_keras.workers.gradual import GradualWorkers
 from rcrc_keras.errors import InputError
+from rcrc_keras.workers.gradual import GradualWorkers
 from rcrc_keras.workers.jobs import Workers
 from rcrc_keras.workers.local import LocalWorkers
 

@@ -5,18 +5,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import gymnasium as gym
 import numpy as np
 import pandas as pd
 
 from rcrc_keras.agents.stored import read_agent
 from rcrc_keras.config import Config
-from rcrc_keras.envs.factories import register_factory
 from rcrc_keras.envs.task import MissingExtraError, task_named
 from rcrc_keras.evaluation import random_scores
 from rcrc_keras.experiments.rcrc.claims import paired_gain
 from rcrc_keras.experiments.rcrc.driving import is_car_racing, tested
 from rcrc_keras.experiments.rcrc.paper import PAPER
+from rcrc_keras.experiments.suite import tasks  # noqa: F401 (it registers the CartPole without velocities)
 from rcrc_keras.files import replacing
 from rcrc_keras.report import Claim, verdict
 from rcrc_keras.training.runs import Run
@@ -24,7 +23,6 @@ from rcrc_keras.training.variants import train_variants
 from rcrc_keras.workers import Workers
 
 RANDOM_RECORD = "random.json"
-POSITIONS = [0, 2]  # of the cart and the pole; each is followed by its velocity
 # Means and standard deviations of the tics survived in 100 episodes, as their authors report them.
 PUBLISHED_TAKE_COVER = {
     "AttentionAgent": (1125, 589),
@@ -37,15 +35,6 @@ class Outcome(NamedTuple):
     run: Run
     scores: np.ndarray
     random: np.ndarray
-
-
-def cartpole_without_velocities(render_mode: str | None = None) -> gym.Env:
-    env = gym.make("CartPole-v1", render_mode=render_mode)
-    high = env.observation_space.high[POSITIONS]  # type: ignore[attr-defined]
-    return gym.wrappers.TransformObservation(env, lambda state: state[POSITIONS], gym.spaces.Box(-high, high))
-
-
-register_factory(cartpole_without_velocities, name="cartpole_without_velocities")
 
 
 def playable(configs: Mapping[str, Config]) -> tuple[dict[str, Config], dict[str, str]]:
@@ -100,7 +89,9 @@ def task_claims(outcomes: Mapping[str, Outcome]) -> list[Claim]:
     """The paper tries only CarRacing, so each other task with a reservoir tests that its model is general."""
     claims = []
     for name, (run, scores, random) in outcomes.items():
-        if run.config.has_reservoir and not is_car_racing(run.config):
+        if (
+            run.config.has_reservoir or (run.config.model == "sine" and run.config.reservoir)
+        ) and not is_car_racing(run.config):
             gain, holds = paired_gain(scores, random)
             claim = f"The fixed layer serves other tasks: {name} (rule: better than random, at the 95% level)"
             ours = f"{gain}, by {run.config.recipe} in {run.history.frames.iloc[-1]:,} frames"

@@ -33,7 +33,7 @@ def uses_simulator(config: Config) -> bool:
     return is_car_racing(config) and Environment.of(config).is_simulated
 
 
-def tested(run: Run, episodes: int, workers: int | Workers | None = None) -> Test:
+def tested(run: Run, episodes: int, workers: int | Workers | None = None, with_random: bool = False) -> Test:
     """The Gymnasium evaluation of the run's agent. It is kept in the run folder, since it takes minutes."""
     chosen = run.manifest["chosen"]
     # One for another number of episodes goes beside the first, so that neither is lost.
@@ -45,7 +45,7 @@ def tested(run: Run, episodes: int, workers: int | Workers | None = None) -> Tes
             break
         if test.get("episodes") == episodes:
             return test
-    result = evaluate(run.folder, episodes, workers=workers)
+    result = evaluate(run.folder, episodes, workers=workers, with_random=with_random)
     worst = [
         {
             "seed": int(result.seeds[i]),
@@ -53,6 +53,7 @@ def tested(run: Run, episodes: int, workers: int | Workers | None = None) -> Tes
             "path": result.paths[i].astype(float).round(1).tolist(),
         }
         for i in np.argsort(result.scores)[:WORST_LAPS]
+        if result.paths[i].size
     ]
     test = result.to_dict() | {"chosen": chosen, "worst": worst}
     with replacing(path) as partial:

@@ -1,0 +1,1 @@
+tasks: [cartpole, mountain-car-continuous]

@@ -1,0 +1,1 @@
+"""One default on many environments, beside Stable-Baselines3's PPO."""
