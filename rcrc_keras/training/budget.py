@@ -38,7 +38,7 @@ def _reason_in_scores(budget: Budget, history: History) -> str | None:
 
 
 def is_validation_due(settings: RunSettings, history: History, frames: float, length: float) -> bool:
-    """After the generation that follows `history` and ends at `frames`. Its episodes had this mean `length`."""
+    """For the generation after `history`, which ends at `frames`. `length` is its mean episode's."""
     if (len(history) + 1) % settings.validate_every:
         return False
     last = next((row["frames"] for row in reversed(history) if not math.isnan(row["validation"])), 0)

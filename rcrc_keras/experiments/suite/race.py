@@ -1,4 +1,4 @@
-"""Our runs and the peers', each as a command from a cold start on one core. All is kept in the run's folder."""
+"""Our runs and the peers', each as a command from a cold start on one core. The run's folder keeps all."""
 
 import json
 import os
@@ -75,7 +75,7 @@ def our_row(task: SuiteTask, run: Run, test_episodes: int) -> dict[str, Any]:
 def peer_record(
     library: str, task: SuiteTask, run: Run, ours: Mapping[str, Any], patience: float, tests: int
 ) -> dict[str, Any]:
-    """It plays to our target for up to `patience` times our time; with no quoted score, for as long as we did."""
+    """It plays to our target for up to `patience` times our time, or else for as long as we did."""
     path, config = run.folder / f"{library}.json", run.config
     request = {
         "library": library,
@@ -117,7 +117,7 @@ def race(
 ) -> pd.DataFrame:
     """A row for each task, preset and seed.
 
-    `peers` lists the tasks or groups of each library. They meet the seed whose time is our median, with our last preset.
+    `peers` lists the tasks or groups of each library. They meet our last preset's seed of median time.
     `patience` has a factor for each task that should not take the one named `default`.
     """
     rows = []

@@ -9,7 +9,7 @@ from rcrc_keras.scores import shown
 
 
 def score_table(rows: pd.DataFrame) -> pd.DataFrame:
-    """Medians over the seeds. A task is reached when its median test score is close to the quoted one, or above."""
+    """Medians over the seeds. A task is reached when its median is close to the quoted score, or above."""
     table = rows.groupby(["group", "task", "preset"], sort=False).agg(
         quoted=("quoted", "median"),
         median=("test", "median"),
@@ -24,7 +24,7 @@ def score_table(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def speed_table(rows: pd.DataFrame) -> pd.DataFrame:
-    """Seconds to the same validation score. Where the peer has not `arrived`, its figures are lower bounds."""
+    """Seconds to the same score. Where the peer has not `arrived`, its figures are lower bounds."""
     return _beside_peers(rows[rows.quoted.notna()]).assign(
         ours=lambda t: t.seconds_to_target,
         our_command=lambda t: t.start_up + t.seconds_to_target,

@@ -69,7 +69,7 @@ class Extractor[S: ExtractorSettings](ABC):
     def refitted(
         self, numbers: np.ndarray, logits: np.ndarray, is_final: np.ndarray
     ) -> tuple[Self, np.ndarray]:
-        """With `array_shapes`: a copy that is fitted to the rows of some episodes, and its features of them."""
+        """With `array_shapes`: a copy fitted to the rows of some episodes, and its features of them."""
         raise NotImplementedError
 
     def more_features(self, features: np.ndarray, count: int) -> np.ndarray:

@@ -131,7 +131,7 @@ class PolicyGradient(Learner[GradientSettings]):
         )
 
     def _penalties(self, gram: np.ndarray, damping: float) -> np.ndarray:
-        """In proportion to the inputs' variance, so that units do not matter. The floor covers float32 rounding."""
+        """Relative to the inputs' variance, so that units do not matter. The floor covers rounding."""
         squares = gram.diagonal()
         variances = np.maximum(squares - gram[-1] ** 2 / gram[-1, -1], 0)
         return np.append(

@@ -143,7 +143,7 @@ def _recurrent(settings: SineSettings, readings: int, logits: int) -> np.ndarray
 
 @lru_cache(maxsize=4)
 def _mixing(settings: SineSettings, readings: int, name: str, units: int) -> np.ndarray:
-    """V, with the phases as its last row. Every second unit is blind to the reservoir, for tasks that need none."""
+    """V, with the phases as its last row. Every second unit is blind to the reservoir."""
     random = weight_stream(settings.seed, name)
     weights = random.standard_normal((readings + settings.reservoir, units))
     weights[:readings] /= np.linalg.norm(weights[:readings], axis=0)
