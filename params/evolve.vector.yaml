@@ -4,6 +4,7 @@ features: 256
 dense_scale: 0.7
 reservoir: 32
 input_scale: 0.5
+spectral_radius: 0.6
 squashing: clip
 
 episodes: 4
@@ -26,8 +27,8 @@ averaging: 0.6
 curiosity: 50
 
 generations: 1000000
-plateau: 8
+plateau: 6
 batch_size: 32
 validate_every: 1
-validation_share: 0.25
+validation_share: 0.2
 validation_episodes: 16

@@ -16,4 +16,5 @@ sigma: 0.3
 step_size: 0.4
 half_life: 60
 trace_decay: 0.95
+advantage_limit: 3
 averaging: 0.85

@@ -32,6 +32,7 @@ def checkpoint_from_format_1(old: Checkpoint, run: Run, config: Config) -> Check
             "critic": arrays[f"{prefix}critic"][kept],
             "gram": gram[np.ix_(kept, kept)] / max(gram[-1, -1], 1) / (1 - config.memory),
             "noise": np.ones(interface.actions.logits),
+            "frames": np.array(0),
             "length": np.array(np.inf),
             "is_lost": np.array(False),
         }

@@ -31,7 +31,7 @@ def test_the_reservoir_equals_reservoirpy_on_the_readings_and_the_last_action():
     plain = np.hstack([numbers, echoes])
     expected = np.hstack([plain, np.sin(plain @ mixing[:-1] + mixing[-1]), np.ones((40, 1))])
     np.testing.assert_allclose(stepped(extractor, numbers, logits), expected, atol=1e-4)
-    np.testing.assert_allclose(np.abs(np.linalg.eigvals(recurrent[3:-1])), 0.8, rtol=1e-4)
+    np.testing.assert_allclose(np.abs(np.linalg.eigvals(recurrent[3:-1])), 0.6, rtol=1e-4)
 
 
 @pytest.mark.parametrize("reservoir", [0, 5])

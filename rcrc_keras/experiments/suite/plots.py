@@ -22,6 +22,7 @@ def curves(rows: pd.DataFrame, out: str | Path) -> Figure:
         for row in own.to_dict("records"):
             folder = Path(out, row["folder"])
             history = Run(folder).history.dropna(subset="validation")
+            history["seconds"] *= row["cpu_share"]
             colour, label = (
                 ("C0", "Ours, the default") if row["preset"] == "evolve" else ("C2", "Ours, tuned")
             )
@@ -45,6 +46,6 @@ def curves(rows: pd.DataFrame, out: str | Path) -> Figure:
         axes.set_ylim(max(low, own.random.min() - 0.2 * (high - own.random.min())), high)
     handles = {line.get_label(): line for axes in figure.axes for line in axes.lines}
     figure.legend(handles.values(), handles, loc="outside upper center", ncols=len(handles), frameon=False)
-    figure.supxlabel("Seconds of training on one core")
+    figure.supxlabel("CPU seconds of training")
     figure.supylabel("Validation score")
     return figure

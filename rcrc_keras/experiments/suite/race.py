@@ -35,28 +35,21 @@ def our_run(task: SuiteTask, preset: str, seed: int, common: Mapping[str, Any], 
     config = Config.from_yaml(preset, **settings)
     run = run_for(config, out, f"{task.name} {'default' if preset == 'evolve' else 'tuned'} {seed}")
     if not run.is_complete(config):
-        done, began = (
-            run.history.seconds.iloc[-1] if (run.folder / "history.csv").exists() else 0,
-            perf_counter(),
-        )
         changes = [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
-        _call(
-            "rcrc_keras",
-            "train",
-            preset,
-            f"--out={run.folder}",
-            "--workers=1",
-            f"--import={tasks.__name__}",
-            *changes,
-        )
-        _store(
-            run.folder / COMMAND, {"start_up": perf_counter() - began - (run.history.seconds.iloc[-1] - done)}
-        )
+        done = run.history.seconds.iloc[-1] if (run.folder / "history.csv").exists() else 0
+        options = f"--out={run.folder}", "--workers=1", f"--import={tasks.__name__}"
+        began, spent = perf_counter(), _childrens_seconds()
+        _call("rcrc_keras", "train", preset, *options, *changes)
+        wall, spent = perf_counter() - began, _childrens_seconds() - spent
+        share = spent / wall or 1  # Windows does not tell
+        start_up = share * (wall - (run.history.seconds.iloc[-1] - done))
+        _store(run.folder / COMMAND, {"start_up": start_up, "cpu_share": share})
     return run
 
 
 def our_row(task: SuiteTask, run: Run, test_episodes: int) -> dict[str, Any]:
-    """`target` is the task's threshold, or our best validation score where that is lower."""
+    """In CPU seconds. `target` is the task's threshold, or our best validation score where that is lower."""
+    command = {"start_up": np.nan, "cpu_share": 1} | _load(run.folder / COMMAND)
     history, test = run.history.dropna(subset="validation"), tested(run, test_episodes, 1, with_random=True)
     target = np.fmin(task.threshold, history.validation.max()) if len(history) else np.nan
     first = next((row for row in history.itertuples() if row.validation >= target), run.history.iloc[-1])
@@ -64,10 +57,10 @@ def our_row(task: SuiteTask, run: Run, test_episodes: int) -> dict[str, Any]:
         "test": test["mean"],
         "random": test["random"],
         "frames": run.history.frames.iloc[-1],
-        "seconds": run.history.seconds.iloc[-1],
+        "seconds": command["cpu_share"] * run.history.seconds.iloc[-1],
         "target": target,
-        "seconds_to_target": first.seconds,
-        "start_up": _load(run.folder / COMMAND).get("start_up", np.nan),
+        "seconds_to_target": command["cpu_share"] * first.seconds,
+        **command,
         "folder": run.folder.name,
     }
 
@@ -138,6 +131,10 @@ def race(
 
 def installed_peers() -> list[str]:
     return [library for library in PEERS if find_spec(library)]
+
+
+def _childrens_seconds() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def _call(module: str, *arguments: str) -> str:

@@ -72,6 +72,10 @@ class Extractor[S: ExtractorSettings](ABC):
         """With `array_shapes`: a copy fitted to the rows of some episodes, and its features of them."""
         raise NotImplementedError
 
+    def suits(self, numbers: np.ndarray) -> bool:
+        """Whether the fitted arrays are still good enough for these observations."""
+        return True
+
     def more_features(self, features: np.ndarray, count: int) -> np.ndarray:
         """Up to `count` further ones, for a learner's own use."""
         return features[:, :0]

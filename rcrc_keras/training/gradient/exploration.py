@@ -4,7 +4,7 @@ import numpy as np
 
 from rcrc_keras.envs.spaces.actions import Actions, BoxActions, ChoiceActions
 
-LARGEST_GAP = 6  # between a choice's logit and the best, so that each is still tried now and then
+LARGEST_GAP = 8  # between a choice's logit and the best, so that each is still tried now and then
 LARGEST_CHANGE = 2  # RMS; a nearly certain softmax would allow any
 
 

@@ -18,7 +18,8 @@ from rcrc_keras.workers import Workers
 
 MAX_KEPT_FEATURES = 1_000_000_000  # numbers in one generation's episodes
 MOST_EPISODES = 16  # times `episodes`
-LARGEST_ADVANTAGE = 3  # standard deviations; one crash must not decide an update
+GROWTH, MOST_GROWTH = 0.005, 4  # `generation_frames` gains this share of all frames, up to this factor
+FREE_REFITS = 16  # generations; a later refit must be needed, since it forgets what its batch lacks
 DROUGHT_SCALES = np.array([2, 5, 10, 40], np.float32)  # frames; the critic sees a drought on each
 JUMP_STRIDE = 3  # every third step is sample enough
 NOISE_DECAY, LEAST_NOISE = (
@@ -26,7 +27,7 @@ NOISE_DECAY, LEAST_NOISE = (
     0.125,
 )  # noise that learns also falls as generation^−0.15, to this share of sigma
 CARRYING_DAMPING = 0.003
-_STATE = ("readout", "average", "critic", "gram", "noise", "updates", "length", "is_lost")
+_STATE = ("readout", "average", "critic", "gram", "noise", "updates", "length", "frames", "is_lost")
 
 
 class PolicyGradient(Learner[GradientSettings]):
@@ -50,14 +51,17 @@ class PolicyGradient(Learner[GradientSettings]):
         self._gram = np.zeros((len(self._critic), len(self._critic)))
         self._own = np.r_[: features - 1, len(self._critic) - 1]  # where the features are among those inputs
         self._noise = np.ones(logits)  # what has been learned, as a factor on sigma
-        self._updates, self._length, self._is_lost = 0, math.inf, True
+        self._updates, self._frames, self._length, self._is_lost = 0, 0, math.inf, True
 
     def start_from(self, readout: np.ndarray) -> None:
         self._readout = self._average = readout.astype(float)
 
     def advance(self, number: int, workers: Workers) -> Row:
         settings = self.settings
-        wanted = math.ceil((settings.generation_frames or 0) / self._length / settings.population)
+        first = settings.generation_frames or 0
+        wanted = math.ceil(
+            min(first + GROWTH * self._frames, MOST_GROWTH * first) / self._length / settings.population
+        )
         seeds = self.curriculum.seeds(
             number, min(max(wanted, settings.episodes), MOST_EPISODES * settings.episodes)
         )
@@ -71,6 +75,7 @@ class PolicyGradient(Learner[GradientSettings]):
         del experiences
 
         self._updates, self._length = self._updates + 1, played.frames.mean()
+        self._frames += int(played.frames.sum())
         size = settings.step_size * cooling / np.sqrt(1 + self._updates / (settings.step_decay or math.inf))
         self._update(played, seen, sigmas, size, workers.count)
         return self.curriculum.note(seeds, played) | {"sigma": sigma.mean()}
@@ -82,7 +87,12 @@ class PolicyGradient(Learner[GradientSettings]):
         logits = seen.features @ self._readout.astype(np.float32) / sigmas
         scores = self._exploration.scores(logits, seen.logits / sigmas - logits)
         inputs = self._critic_inputs(seen.features, seen.droughts)
-        if self.player.extractor.array_shapes and self._updates.bit_count() == 1:  # 1, 2, 4, 8 and so on
+        extractor, is_due = self.player.extractor, self._updates.bit_count() == 1  # 1, 2, 4, 8 and so on
+        if (
+            extractor.array_shapes
+            and is_due
+            and (self._updates <= FREE_REFITS or not extractor.suits(seen.numbers))
+        ):
             inputs = self._refit(seen, inputs)
         final_inputs = inputs[seen.is_final] * ~played.terminal[:, None]
         inputs[seen.is_final] = 0
@@ -99,7 +109,9 @@ class PolicyGradient(Learner[GradientSettings]):
         )
         advantages = batch.advantages(self._critic, settings.trace_decay**skip)
         advantages = (advantages - advantages[steps].mean()) / (advantages[steps].std() or 1) * steps
-        advantages = advantages.clip(-LARGEST_ADVANTAGE, LARGEST_ADVANTAGE).astype(np.float32)[:, None]
+        advantages = advantages.clip(-settings.advantage_limit, settings.advantage_limit).astype(np.float32)[
+            :, None
+        ]
 
         gram = gram[np.ix_(self._own, self._own)]
         penalties = self._penalties(gram, caution * settings.damping)

@@ -7,7 +7,7 @@ from rcrc_keras.settings.groups import EpisodeSettings, setting
 
 class GradientSettings(EpisodeSettings):
     generation_frames: int | None = setting(
-        None, "Play up to 16 times the episodes, to get this many frames", ge=1
+        None, "Play up to 16 times the episodes, to get this many frames at first", ge=1
     )
     sigma: float = setting(
         0.1, "First noise on the logits; for choices, the softmax's temperature", gt=0, le=100
@@ -20,6 +20,7 @@ class GradientSettings(EpisodeSettings):
     half_life: float | None = setting(None, "Generations that halve step_size and sigma²", gt=0)
     discount: float = setting(0.98, "Discount for each frame", gt=0, lt=1)
     trace_decay: float = setting(0.9, "λ of the advantage estimate, for each frame", ge=0, le=1)
+    advantage_limit: float = setting(5.0, "Standard deviations at which advantages are clipped", gt=0)
     damping: float = setting(1.0, "Ridge penalty on an update, relative to the features' variance", gt=0)
     critic_damping: float = setting(0.03, "The same for the critic", gt=0)
     early_damping: float = setting(0.0, "Both are multiplied by 1 + early_damping / generation²", ge=0)

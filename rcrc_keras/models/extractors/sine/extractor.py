@@ -1,6 +1,6 @@
 """z = clip((numbers − mean) / deviation);  x' = tanh([z; x; last action]·W);  sines = sin([z; e]·V + phase)
 
-e is x' less its mean, scaled to a variance of about 1. The features are [z; e; sines; 1].
+e is x' less its mean, and partly whitened. The features are [z; e; sines; 1].
 """
 
 from collections.abc import Sequence
@@ -17,8 +17,10 @@ from rcrc_keras.models.extractors.sine.kernels import LARGEST_READING, replay, s
 from rcrc_keras.models.extractors.sine.settings import SineSettings
 from rcrc_keras.seeds import weight_stream
 
-ACTION_SCALE = 0.3  # length of a reservoir unit's weights on the last action
+ACTION_SCALE = 0.05  # length of a reservoir unit's weights on the last action
 SCALE_SPREAD = 0.3  # of the logarithm of a sine unit's length
+WHITENING_FLOOR = 0.1  # of the reservoir's mean variance, so that what hardly moves is not blown up
+MAX_RESERVOIR = 2048
 PLAIN_PENALTY = 0.01  # on z and e, against the sine units'
 
 
@@ -29,6 +31,8 @@ class SineFeatures(Extractor[SineSettings]):
         super().__post_init__()
         if self.interface.pictures:
             raise InputError("Model 'sine' takes no pictures. Choose 'rcrc', or set observation_kind=vector.")
+        if self.settings.reservoir > MAX_RESERVOIR:
+            raise InputError(f"Model 'sine' takes a reservoir of at most {MAX_RESERVOIR:,} units.")
 
     @property
     def size(self) -> int:
@@ -40,7 +44,8 @@ class SineFeatures(Extractor[SineSettings]):
 
     @property
     def array_shapes(self) -> dict[str, tuple[int, ...]]:
-        return {"means": (self._plain_size,), "deviations": (self._plain_size,)}
+        count, units = self.interface.vector_size, self.settings.reservoir
+        return {"means": (count + units,), "deviations": (count,), "whitening": (units, units)}
 
     @property
     def fingerprint(self) -> list[float]:
@@ -57,15 +62,11 @@ class SineFeatures(Extractor[SineSettings]):
     def in_keras(self, inputs: Sequence[Any], states: Any) -> tuple[Any, Any]:
         from rcrc_keras.models.backend import keras
 
-        ops, count, (means, gains), (recurrent, mixing) = (
-            keras.ops,
-            self.interface.vector_size,
-            self._scaling,
-            self._weights,
-        )
-        z = ops.clip((inputs[0] - means[:count]) * gains[:count], -LARGEST_READING, LARGEST_READING)
+        ops, count = keras.ops, self.interface.vector_size
+        (means, gains, whitening), (recurrent, mixing) = self._scaling, self._weights
+        z = ops.clip((inputs[0] - means[:count]) * gains, -LARGEST_READING, LARGEST_READING)
         echo = ops.tanh(ops.matmul(ops.concatenate([z, states], axis=1), recurrent))
-        plain = ops.concatenate([z, (echo - means[count:]) * gains[count:]], axis=1)
+        plain = ops.concatenate([z, ops.matmul(echo - means[count:], whitening)], axis=1)
         sines = ops.sin(ops.matmul(plain, mixing[:-1]) + mixing[-1])
         return ops.concatenate([plain, sines, ops.ones_like(z[:, :1])], axis=1), echo
 
@@ -75,30 +76,30 @@ class SineFeatures(Extractor[SineSettings]):
     def refitted(
         self, numbers: np.ndarray, logits: np.ndarray, is_final: np.ndarray
     ) -> tuple[Self, np.ndarray]:
-        count, actions = self.interface.vector_size, self.interface.actions.as_input(logits)
-        means, deviations = np.zeros(self._plain_size), np.ones(self._plain_size)
-        means[:count], variances = (
-            numbers.mean(axis=0, dtype=float),
-            (numbers - numbers[0]).var(axis=0, dtype=float),
-        )
+        count, units = self.interface.vector_size, self.settings.reservoir
+        means, variances = numbers.mean(axis=0, dtype=float), (numbers - numbers[0]).var(axis=0, dtype=float)
         if self.arrays:  # half way, so that readings which have become rare stay in range
-            shift = means[:count] - self.arrays["means"][:count]
-            old = self.arrays["deviations"][:count].astype(float) ** 2
-            means[:count], variances = means[:count] - shift / 2, (variances + old) / 2 + shift**2 / 4
-        deviations[:count] = np.sqrt(variances)
+            shift, old = means - self.arrays["means"][:count], self.arrays["deviations"].astype(float) ** 2
+            means, variances = means - shift / 2, (variances + old) / 2 + shift**2 / 4
 
-        def with_statistics() -> tuple[Self, np.ndarray]:
+        def with_echoes(echo_means: np.ndarray, whitening: np.ndarray) -> tuple[Self, np.ndarray]:
+            arrays = (np.append(means, echo_means), np.sqrt(variances), whitening)
             fitted = replace(
-                self, arrays={"means": means.astype("f4"), "deviations": deviations.astype("f4")}
+                self, arrays={k: a.astype("f4") for k, a in zip(self.array_shapes, arrays, strict=True)}
             )
+            actions = self.interface.actions.as_input(logits)
             return fitted, replay(numbers, actions, is_final, *fitted._scaling, self._weights[0])
 
-        if self.settings.reservoir:
-            echoes = with_statistics()[1][:, count:]
-            # One deviation for all, so that a unit which hardly moves is not blown up.
-            means[count:], deviations[count:] = echoes.mean(axis=0), np.sqrt(echoes.var(axis=0).mean()) + 0.01
-        fitted, plain = with_statistics()
+        fitted, plain = with_echoes(np.zeros(units), np.eye(units))
+        if units:
+            # The more the readings show, the less the memory weighs.
+            whitening = _whitening(plain[:, count:]) * np.sqrt(min(1, 2 / count))
+            fitted, plain = with_echoes(plain[:, count:].mean(axis=0), whitening)
         return fitted, np.hstack([plain, _sines(plain, self._weights[1]), np.ones_like(plain[:, :1])])
+
+    def suits(self, numbers: np.ndarray) -> bool:
+        squares = np.square(numbers - self.arrays["means"][: numbers.shape[1]], dtype=float).mean(axis=0)
+        return bool((np.sqrt(squares) <= 2 * self.arrays["deviations"]).all())
 
     def more_features(self, features: np.ndarray, count: int) -> np.ndarray:
         mixing = _mixing(self.settings, self.interface.vector_size, "more sines", count)
@@ -115,12 +116,13 @@ class SineFeatures(Extractor[SineSettings]):
         return self.interface.vector_size + self.settings.reservoir
 
     @cached_property
-    def _scaling(self) -> tuple[np.ndarray, np.ndarray]:
-        """Means and gains. A reading that has never varied keeps its scale."""
-        means, deviations = (
-            self.arrays.get(key, np.zeros(self._plain_size, "f4")) for key in self.array_shapes
+    def _scaling(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Means, the readings' gains, and the whitening. A reading that has never varied keeps its scale."""
+        means, deviations, whitening = (
+            self.arrays.get(k, np.zeros(s, "f4")) for k, s in self.array_shapes.items()
         )
-        return means, 1 / np.where(deviations > 0, deviations, 1)
+        whitening = whitening if self.arrays else np.eye(len(whitening), dtype="f4")
+        return means, 1 / np.where(deviations > 0, deviations, 1), whitening
 
     @cached_property
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
@@ -150,6 +152,13 @@ def _mixing(settings: SineSettings, readings: int, name: str, units: int) -> np.
     weights[readings:] *= np.arange(units) % 2 / np.sqrt(max(settings.reservoir, 1))
     weights *= settings.dense_scale * np.exp(SCALE_SPREAD * random.standard_normal(units))
     return np.vstack([weights, random.uniform(-np.pi, np.pi, units)], dtype=np.float32)
+
+
+def _whitening(echoes: np.ndarray) -> np.ndarray:
+    """To a mean variance of 1. Velocities lie in the reservoir's weak directions, which this strengthens."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(echoes.T)))
+    gains = (variances + WHITENING_FLOOR * variances.mean() + 1e-6) ** -0.5
+    return (axes * gains) @ axes.T / np.sqrt(max(np.mean(gains**2 * variances), 0.01))
 
 
 def _sines(plain: np.ndarray, mixing: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ def _advance(
     state: np.ndarray,
     means: np.ndarray,
     gains: np.ndarray,
+    whitening: np.ndarray,
     recurrent: np.ndarray,
     plain: np.ndarray,
     echo: np.ndarray,
@@ -33,7 +34,8 @@ def _advance(
     _add_product(state, recurrent[count:], echo)
     for i in range(len(echo)):
         echo[i] = np.tanh(echo[i])
-        plain[count + i] = (echo[i] - means[count + i]) * gains[count + i]
+    plain[count:] = 0
+    _add_product(echo - means[count:], whitening, plain[count:])
 
 
 @cached_njit()
@@ -42,6 +44,7 @@ def step(
     states: np.ndarray,
     means: np.ndarray,
     gains: np.ndarray,
+    whitening: np.ndarray,
     recurrent: np.ndarray,
     mixing: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +54,7 @@ def step(
     echoes = np.empty((len(numbers), recurrent.shape[1]), np.float32)
     for row in range(len(numbers)):
         plain, angles = features[row, :size], features[row, size:-1]
-        _advance(numbers[row], states[row], means, gains, recurrent, plain, echoes[row])
+        _advance(numbers[row], states[row], means, gains, whitening, recurrent, plain, echoes[row])
         for i in range(len(angles)):
             angles[i] = mixing[size, i]
         _add_product(plain, mixing, angles)
@@ -65,13 +68,14 @@ def replay(
     is_final: np.ndarray,
     means: np.ndarray,
     gains: np.ndarray,
+    whitening: np.ndarray,
     recurrent: np.ndarray,
 ) -> np.ndarray:
     """[z; e] for each row of some episodes."""
     units, plain = recurrent.shape[1], np.empty((len(numbers), len(means)), np.float32)
     state, echo = np.zeros(units + actions.shape[1], np.float32), np.empty(units, np.float32)
     for row in range(len(numbers)):
-        _advance(numbers[row], state, means, gains, recurrent, plain[row], echo)
+        _advance(numbers[row], state, means, gains, whitening, recurrent, plain[row], echo)
         for i in range(len(state)):
             state[i] = 0 if is_final[row] else echo[i] if i < units else actions[row, i - units]
     return plain
