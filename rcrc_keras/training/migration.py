@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rcrc_keras.agents.stored import RUN_AGENT, read_agent
+from rcrc_keras.agents.stored import read_agent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.environment import Environment
+from rcrc_keras.errors import InputError
 from rcrc_keras.training.checkpoint import Checkpoint
 from rcrc_keras.training.runs import Run
 
@@ -14,9 +15,10 @@ _DROUGHT_INPUTS = 4  # every critic had them
 
 
 def checkpoint_from_format_1(old: Checkpoint, run: Run, config: Config) -> Checkpoint:
-    if (run.folder / RUN_AGENT).exists():
+    try:
         interface = read_agent(run).extractor.interface
-    else:  # there is a fingerprint for each fixed matrix, and a reservoir has two
+    except InputError:  # missing or damaged
+        # There is a fingerprint for each fixed matrix, and a reservoir has two.
         had_picture = len(old.fingerprint) > 2 * config.extractors * config.has_reservoir
         interface = Environment.of(
             config.replace(observation_kind="picture" if had_picture else "vector")
