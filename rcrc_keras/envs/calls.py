@@ -15,13 +15,13 @@ from rcrc_keras.errors import InputError
 from rcrc_keras.progress import tell
 
 SILENT_SECONDS = 30
-_calls: dict[int, object] = {}  # the call that each thread is in
+_calls: dict[object, int] = {}  # the thread of each call. A step may call `render`, so they nest
 
 
 def _call(env: gym.Env, method: str, *arguments: Any, **options: Any) -> Any:
     """The environment's own errors pass through, with their tracebacks."""
     _start_watch(os.getpid())
-    _calls[thread := threading.get_ident()] = object()
+    _calls[call := object()] = threading.get_ident()
     try:
         return getattr(env, method)(*arguments, **options)
     except SystemExit as error:
@@ -33,7 +33,7 @@ def _call(env: gym.Env, method: str, *arguments: Any, **options: Any) -> Any:
             raise _old_api(method, str(error)) from error
         raise
     finally:
-        del _calls[thread]
+        del _calls[call]
 
 
 def _is_old_api(error: Exception) -> bool:
@@ -105,8 +105,8 @@ def _watch() -> None:
     while True:
         time.sleep(1)
         calls = _calls.copy()
-        waited = {call: waited.get(call, 0) + 1 for call in calls.values()}
-        for thread, call in calls.items():
+        waited = {call: waited.get(call, 0) + 1 for call in calls}
+        for thread, call in {thread: call for call, thread in reversed(calls.items())}.items():
             if waited[call] == SILENT_SECONDS and (frame := sys._current_frames().get(thread)):
                 stack = traceback.extract_stack(frame)
                 if not any(entry.filename.endswith("bdb.py") for entry in stack):
