@@ -5,10 +5,12 @@ A name is the one that the user registered, or else the function's own with a di
 
 import dis
 import hashlib
+import re
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -54,7 +56,7 @@ def pinned_name(env: Any) -> Any:
 
 def is_same_env(stored: str, name: str) -> bool:
     """A factory's digest counts only if it was taken as we would take it now."""
-    return stored == name or (_TAG not in stored and undigested(stored) == undigested(name))
+    return stored == name or (_TAG in name and _TAG not in stored and undigested(stored) == undigested(name))
 
 
 def undigested(name: str) -> str:
@@ -134,13 +136,10 @@ def _parts(value: Any) -> list[Any]:
         case FunctionType():
             captured = [cell.cell_contents for cell in value.__closure__ or ()]
             if not _is_users(value):
-                return [value.__module__, value.__qualname__, captured]
-            scopes = [value.__globals__]
-            names = list(_names_in(value.__code__))
-            scopes += [
-                vars(m) for n in names if isinstance(m := scopes[0].get(n), ModuleType) and _is_users(m)
-            ]
-            used = [scope[name] for scope in scopes for name in names if name in scope and name[:2] != "__"]
+                return [value.__module__, value.__qualname__, captured, value.__defaults__]
+            used = _lookups(value.__code__, value.__globals__, ("LOAD_GLOBAL", "LOAD_NAME"))
+            for module in [m for m in used + captured if isinstance(m, ModuleType) and _is_users(m)]:
+                used += _lookups(value.__code__, vars(module), ("LOAD_ATTR",))
             return [value.__code__, value.__defaults__, value.__kwdefaults__, captured, used]
         case type() if _is_users(value):
             members = {key: item for key, item in vars(value).items() if callable(item) or key[:2] != "__"}
@@ -151,26 +150,23 @@ def _parts(value: Any) -> list[Any]:
             return [repr(value)]
     if hasattr(value, "__array__"):
         return [value.__array__().tolist()]
-    state = getattr(value, "__dict__", {})
-    return [
-        type(value),
-        getattr(value, "__name__", None),
-        {k: v for k, v in state.items() if _is_users(value) or k[:1] != "_"},
-    ]
+    if not hasattr(value, "__dict__"):  # such as a path or a date
+        return [re.sub(r" at 0x\w+", "", repr(value))]
+    state = {key: item for key, item in vars(value).items() if _is_users(value) or key[:1] != "_"}
+    return [type(value), getattr(value, "__name__", None), state]
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
+def _lookups(code: CodeType, scope: dict[str, Any], operations: tuple[str, ...]) -> list[Any]:
+    """What those operations may take from `scope`. An attribute is not the global that shares its name."""
+    names = [op.argval for op in dis.get_instructions(code) if op.opname in operations]
+    inner = [_lookups(each, scope, operations) for each in code.co_consts if isinstance(each, CodeType)]
+    return list(chain((scope[name] for name in names if name in scope and name[:2] != "__"), *inner))
 
 
 def _is_users(value: Any) -> bool:
     """An installed library's code is known by its name, as an id is."""
-    name = (
-        value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or "builtins"
-    )
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "builtins")
+    name = name or "__main__"  # code that came from `exec`
     if name.partition(".")[0] in (*sys.stdlib_module_names, "rcrc_keras"):
         return False
     return not (getattr(sys.modules.get(name), "__file__", None) or "").startswith(_LIBRARIES)
