@@ -4,11 +4,13 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError, blaming
 from rcrc_keras.progress import progress_bar
+from rcrc_keras.settings.groups import BUDGETS
 from rcrc_keras.training.loop import learner_for, train
 from rcrc_keras.training.runs import Run
 from rcrc_keras.workers import Workers
@@ -27,14 +29,14 @@ def train_variants(configs: Mapping[str, Config], out: str | Path, workers: Work
 
 def run_for(config: Config, out: str | Path, name: str, taken: Collection[Path] = ()) -> Run:
     folder = Path(out, re.sub(r"\W+", "-", name.lower()) or "run")
-    run = Run(f"{folder}-{digest(config, ())}")
-    if folder in taken or run.folder.exists():
-        return run
-    try:
-        Run(folder).check_usable(config)
-    except InputError:
-        return run
-    return Run(folder)
+    # The second leaves out the budgets, so that raising one continues the run there too.
+    runs = [Run(folder), *(Run(f"{folder}-{digest(config, left_out)}") for left_out in (BUDGETS, ()))]
+    for run in sorted(runs, key=lambda run: not run.folder.exists()):
+        with suppress(InputError):
+            run.check_usable(config)
+            if run.folder not in taken:
+                return run
+    return runs[-1]
 
 
 def check_all(plans: Plans) -> None:
