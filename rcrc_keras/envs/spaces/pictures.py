@@ -8,7 +8,6 @@ import gymnasium as gym
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from rcrc_keras.envs.frames import blank_corner, resize
 from rcrc_keras.envs.spaces.vectors import LARGEST_BOUND, Keys, Leaf
 from rcrc_keras.errors import InputError
 
@@ -57,6 +56,8 @@ class Picture(Leaf):
 
     def encode(self, observations: Sequence[Any], size: int) -> np.ndarray:
         """uint8 (n, size, size, channels)."""
+        from rcrc_keras.envs.frames import blank_corner, resize  # Numba is slow to import
+
         pictures = np.array(self.pick(observations))
         if pictures.shape[1:] != self.shape:
             raise InputError(f"Expected an observation of shape {self.shape}, got {pictures.shape[1:]}.")
