@@ -1,5 +1,4 @@
 import os
-from contextlib import nullcontext
 
 import pytest
 
@@ -13,16 +12,16 @@ if ONEDNN in WORKER_VARIABLES:
 
 @pytest.fixture(scope="session")
 def pool():
-    """Two workers for the whole session, because each takes seconds to import TensorFlow."""
+    """Two workers for all tests, because each takes a while to start."""
     with open_workers(2) as workers:
         yield workers
 
 
 @pytest.fixture
-def scratch(pool, tmp_path, monkeypatch):
-    """An empty working folder, and workers that have already started."""
+def scratch(tmp_path, monkeypatch):
+    """An empty working folder, and this process as the only worker."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rcrc_keras.workers._local_workers", lambda _: nullcontext(pool))
+    monkeypatch.setattr("rcrc_keras.workers.cpu_count", lambda: 1)
 
 
 @pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the groups

@@ -10,8 +10,9 @@ import pandas as pd
 from hypothesis import HealthCheck, settings
 
 import rcrc_keras as rc
-from rcrc_keras.agents.rollout import fingerprint
-from rcrc_keras.envs.arena import interface_of
+from rcrc_keras.agents.stored import StoredAgent
+from rcrc_keras.envs.environment import Environment
+from rcrc_keras.models.extractors.extractor import extractor_for
 
 quick = settings(
     max_examples=25,
@@ -31,10 +32,26 @@ def tiny(**changes):
     return rc.Config.from_stored(model | budget | {"validate_every": 2, "validation_episodes": 2} | changes)
 
 
+def interface_of(config):
+    return Environment.of(config).interface
+
+
+def make_env(config):
+    return Environment.of(config).make()
+
+
+def trained(config, folder, workers=1):
+    return rc.train(config, folder, workers, progress=False)
+
+
+def scores_of(agent, episodes=2, **options):
+    return rc.evaluate(agent, episodes, workers=1, progress=False, **options).scores.tolist()
+
+
 def random_agent(config, scale=1.0):
     interface = interface_of(config)
-    readout = np.random.default_rng(0).normal(0, scale, interface.readout_shape(config))
-    return rc.Agent(config, interface, fingerprint(config, interface)).with_readout(readout)
+    shape = extractor_for(config, interface).size, interface.actions.logits
+    return rc.Agent(StoredAgent.of(config, interface, np.random.default_rng(0).normal(0, scale, shape), {}))
 
 
 def drive(agent, env, seed):

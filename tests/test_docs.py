@@ -51,10 +51,12 @@ def test_the_simulator_examples():
 def test_the_reproduce_example_gives_its_seed_to_some_notebooks(tmp_path, monkeypatch):
     jobs = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(reproduce, "_run", jobs.append)  # test_notebooks_run.py runs them
+    monkeypatch.setattr(
+        reproduce, "_run", lambda _, parameters: jobs.append(parameters)
+    )  # test_notebooks_run.py runs them
     monkeypatch.setattr(reproduce, "write_report", Path)
     exec(examples("notebooks.md")[0], {})
-    assert {job.parameters.get("seed") for job in jobs} == {2, None}
+    assert {job.get("seed") for job in jobs} == {2, None}
 
 
 def test_the_settings_page_describes_every_setting():

@@ -96,7 +96,7 @@ def test_a_fresh_process_with_no_display_repeats_the_actions_and_records(car, po
 def test_call_equals_act(car):
     states, actions = np.zeros((1, car.settings.reservoir), np.float32), []
     for frame in FRAMES:
-        action, states = car(car.interface.prepare(frame[None], car.settings), states)
+        action, states = car(car.interface.encode([frame], car.settings.image_size), states)
         actions.append(action[0])
     np.testing.assert_allclose(actions, actions_of(car, FRAMES), atol=1e-5)
 
@@ -169,28 +169,28 @@ def test_a_file_cannot_make_us_import_a_module(pole, saved):
         rc.evaluate(saved)
 
 
-def test_evaluate_equals_a_plain_gymnasium_loop_at_the_environments_own_limit(pole, pool):
+def test_evaluate_equals_a_plain_gymnasium_loop_at_the_environments_own_limit(pole):
     balancing = pole.with_readout(np.pad([[0, 0], [0, 0], [0, 5], [0, 0.1]], ((0, 9), (0, 0))))
     scores = [drive(balancing, gym.make("CartPole-v1"), seed)[2] for seed in range(7, 12)]
-    result = rc.evaluate(balancing, episodes=5, seed=7, workers=pool, progress=False)
+    result = rc.evaluate(balancing, episodes=5, seed=7, workers=1, progress=False)
     assert max(scores) > max(min(scores), pole.settings.max_steps)
     assert result.scores.tolist() == scores
     assert (result.mean, result.std) == pytest.approx((np.mean(scores), np.std(scores, ddof=1)))
     assert result.ci95 == pytest.approx(stats.t.interval(0.95, 4, np.mean(scores), stats.sem(scores)))
 
 
-def test_evaluate_equals_a_plain_loop_on_car_racing(car, pool, monkeypatch):
+def test_evaluate_equals_a_plain_loop_on_car_racing(car, monkeypatch):
     monkeypatch.setattr(gym.registry["CarRacing-v3"], "max_episode_steps", 40)
     eager = car.with_readout(car.readout + np.pad([[0, 3, -3]], ((16, 0), (0, 0))))
     _, _, score = drive(eager, gym.make("CarRacing-v3"), 3)
-    result = rc.evaluate(eager, 1, 3, pool, progress=False)
+    result = rc.evaluate(eager, 1, 3, 1, progress=False)
     assert result.scores == pytest.approx([score])
     assert [path.shape[1] for path in result.paths] == [2]
 
 
-def test_the_commands_evaluate_and_record(pole, saved, pool, tmp_path):
+def test_the_commands_evaluate_and_record(pole, saved, tmp_path):
     score = drive(pole, gym.make("CartPole-v1"), 5)[2]
-    options = ["--seed", "5", "--episodes", "1", "--json", "--scheduler", pool.client.scheduler.address]
+    options = ["--seed", "5", "--episodes", "1", "--json", "--workers", "1"]
     report = json.loads(CliRunner().invoke(cli.app, ["evaluate", str(saved), *options]).stdout)
     assert (report["scores"], report["std"], report["ci95"]) == ([score], None, None)
     assert report["versions"]["gymnasium"] == gym.__version__

@@ -12,11 +12,10 @@ from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_STORED, ZipFile
 import h5py
 import numpy as np
 import pytest
-from test_training import InOrder
 
 import rcrc_keras as rc
 from rcrc_keras.experiments.rcrc import driving
-from rcrc_keras.runner.record import check_folder, read_record
+from rcrc_keras.runner.record import check_folder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 WEIGHTS = "model.weights.h5"
@@ -44,7 +43,7 @@ def mine(tmp_path):
 
 
 def resume(folder):
-    return rc.train(rc.Run(folder).config.replace(generations=3), folder, InOrder(), progress=False)
+    return rc.train(rc.Run(folder).config.replace(generations=3), folder, 1, progress=False)
 
 
 def assert_refused(message, function, *arguments):
@@ -232,7 +231,7 @@ def test_links_do_not_lead_writes_out_of_the_folder(folder, mine):
 def test_papermill_is_not_led_out_of_an_experiments_folder(tmp_path, mine):
     folder = shutil.copytree(FIXTURES / "experiment-format-1", tmp_path / "sent")
     (folder / "executed.ipynb").symlink_to(mine)
-    assert_refused("executed.ipynb is a link", check_folder, folder, read_record(folder))
+    assert_refused("executed.ipynb is a link", check_folder, folder)
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "checkpoint.npz", "history.csv"])
@@ -275,4 +274,4 @@ def test_a_checkpoints_arrays_must_fit_its_run(tmp_path, search, name):
 def test_a_damaged_test_record_is_made_again(tmp_path):
     run = rc.Run(shutil.copytree(FIXTURES / "run-format-1-components", tmp_path / "run"))
     os.truncate(run.folder / "test.json", 50)
-    assert driving.tested(run, 2, InOrder())["scores"] == [14, 15]
+    assert driving.tested(run, 2, 1)["scores"] == [14, 15]

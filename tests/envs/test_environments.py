@@ -1,7 +1,6 @@
 """Factories, optional extras, time limits, and settings that someone else stored."""
 
 import sys
-import threading
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -10,68 +9,26 @@ import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
-from rcrc_kit import Toy, assert_same_run, drive, random_agent, run_python, tiny, wait_until
+from rcrc_kit import (
+    Toy,
+    interface_of,
+    make_env,
+    run_python,
+    tiny,
+    trained,
+    wait_until,
+)
 from test_docs import run_examples
 
 import rcrc_keras as rc
 from rcrc_keras.agents.rollout import play
 from rcrc_keras.envs import spares
-from rcrc_keras.envs.arena import GymnasiumArena, interface_of
-from rcrc_keras.envs.doom import contained as doom
-from rcrc_keras.envs.factories import factory_name
-from rcrc_keras.envs.making import make_env, own_limit
+from rcrc_keras.envs.doom import task as doom
+from rcrc_keras.envs.environment import Environment
 from rcrc_keras.evaluation import random_scores
-from rcrc_keras.experiments.beyond.environments import cartpole_without_velocities, playable, score_table
+from rcrc_keras.experiments.beyond.environments import playable, score_table
 
 TAKE_COVER = "VizdoomTakeCover-v1"
-
-
-def pole(limit):
-    return lambda: gym.make("CartPole-v1", max_episode_steps=limit)
-
-
-def test_a_factory_trains_and_resumes_as_the_id_does(pool, tmp_path):
-    by_id = rc.train(tiny(env="CartPole-v1"), tmp_path / "id", pool, progress=False)
-    rc.train(tiny(env=pole(500), generations=2), tmp_path / "factory", pool, progress=False)
-    assert_same_run(rc.train(tiny(env=pole(500)), tmp_path / "factory", pool, progress=False), by_id)
-    with pytest.raises(rc.InputError, match="env was 'factory/lambda"):
-        rc.train(tiny(env=pole(499)), tmp_path / "factory", pool, progress=False)
-
-
-def test_a_saved_agent_needs_its_factory_again(pool, tmp_path):
-    path, agent = tmp_path / "agent.keras", random_agent(tiny(env=pole(9), max_steps=2))
-    agent.save(path)
-    del gym.registry[agent.settings.env]
-    with pytest.raises(rc.InputError, match="Pass the function as env"):
-        rc.evaluate(path)
-    scores = [drive(rc.load_agent(path), pole(9)(), seed)[2] for seed in range(2)]
-    assert rc.evaluate(path, 2, workers=pool, progress=False, env=pole(9)).scores.tolist() == scores
-    assert rc.record(path, tmp_path / "pole.gif", env=pole(9)) == scores[0] > 2
-    with pytest.raises(rc.InputError, match=r"shape \(4,\) .* has \(2,\)"):
-        rc.evaluate(path, env=cartpole_without_velocities)
-
-
-def test_nameless_factories_are_named_by_their_contents_in_any_process():
-    source = "[lambda: gym.make('A'), lambda: gym.make('B'), partial(gym.make, 'A'), partial(gym.make, 'B')]"
-    imports = (
-        "import gymnasium as gym; from functools import partial; from rcrc_keras.envs.factories import *"
-    )
-    names = [factory_name(factory) for factory in eval(source, {"gym": gym, "partial": partial})]
-    assert len(set(names)) == 4
-    assert run_python("-c", f"{imports}\nprint(*map(factory_name, {source}))").stdout.split() == names
-
-
-def test_a_bad_factory_is_named():
-    lock, single = threading.Lock(), gym.make("CartPole-v1")
-    for factory, message in [
-        (lambda: 3, "must return a gymnasium.Env, got int"),
-        (lambda size: single, "Cannot make the environment .*'size'"),
-        (lambda: lock and single, "workers cannot be sent"),
-    ]:
-        with pytest.raises(rc.InputError, match=message):
-            interface_of(tiny(env=factory))
-    with pytest.raises(rc.InputError, match="a new environment each time"):
-        GymnasiumArena(tiny(env=lambda: single), [0, 1])
 
 
 def test_stored_settings_cannot_import_a_module(tmp_path, monkeypatch):
@@ -101,7 +58,7 @@ def test_stored_options_cannot_name_a_file_or_a_program(options, is_refused):
         return Toy(gym.spaces.Discrete(2), gym.spaces.Discrete(2))
 
     config = rc.Config.from_stored({"env": rc.Config(env=anything).env, "env_kwargs": options})
-    assert interface_of(config.replace(env_kwargs=options)).observation_shape == (2,)
+    assert interface_of(config.replace(env_kwargs=options)).vector_size == 2
     if is_refused:
         with pytest.raises(rc.InputError, match="pass them yourself"):
             interface_of(config)
@@ -112,25 +69,25 @@ def test_stored_options_cannot_name_a_file_or_a_program(options, is_refused):
 @pytest.mark.parametrize(("keep", "max_steps", "frames"), [(True, 250, 200), (True, 9, 9), (False, 250, 250)])
 def test_training_episodes_end_at_the_earlier_limit(keep, max_steps, frames):
     config = tiny(env="Pendulum-v1", keep_time_limit=keep, max_steps=max_steps)
-    with closing(GymnasiumArena(config, [0])) as arena:
+    with closing(Environment.of(config).arena([0])) as arena:
         assert play(arena, lambda _: np.zeros((1, 1)), config).frames == frames
 
 
-def test_the_random_policy_is_uniform_and_depends_only_on_the_seed(pool):
+def test_the_random_policy_is_uniform_and_depends_only_on_the_seed():
     def dice():
         return Toy(gym.spaces.Discrete(2), gym.spaces.Discrete(6, start=1))
 
-    config = tiny(env=dice, max_steps=100)
-    scores = random_scores(config, 12, workers=pool)
+    config = tiny(env=dice, env_kwargs={"max_episode_steps": 100})
+    scores = random_scores(config, 12, workers=1)
     assert scores.mean() == pytest.approx(350, abs=15)  # three standard errors
-    assert random_scores(config, 3, seed=9, workers=pool).tolist() == scores[9:].tolist()
+    assert random_scores(config, 3, seed=9, workers=1).tolist() == scores[9:].tolist()
 
 
 @pytest.mark.parametrize("options", [{"continuous": False}, {"domain_randomize": True}])
-def test_car_racing_options_train_on_gymnasium(options, pool, tmp_path):
+def test_car_racing_options_train_on_gymnasium(options, tmp_path):
     small = {"model": "dense", "image_size": 8, "features": 4, "episodes": 1, "validation_episodes": 1}
     config = rc.Config.from_yaml("evolve", env_kwargs=options, generations=1, max_steps=6, **small)
-    agent = rc.train(config, tmp_path, pool, progress=False).agent
+    agent = rc.train(config, tmp_path, 1, progress=False).agent
     assert agent.readout.shape[1] == (5 if "continuous" in options else 3)
     assert config.frame_skip == 3
 
@@ -154,22 +111,19 @@ def frames_of(config, seeds):
     seen, random = [], np.random.default_rng(0)
 
     def policy(active):
-        seen.append(arena.observe(active))
+        seen.append(arena.observe(active, 64)[0])
         return random.random((len(active), arena.interface.actions.logits))
 
-    with closing(GymnasiumArena(config, seeds)) as arena:
+    with closing(Environment.of(config).arena(seeds)) as arena:
         play(arena, policy, config)
         return np.concatenate(seen), arena.envs[0]
 
 
-@pytest.mark.parametrize(
-    ("env", "module", "limit"), [("ALE/Breakout-v5", "ale_py", 27_000), (TAKE_COVER, "vizdoom", 525)]
-)
-def test_a_reused_game_plays_as_a_new_one_and_writes_nothing(env, module, limit, tmp_path, monkeypatch):
-    pytest.importorskip(module)
+@pytest.mark.parametrize(("env", "limit"), [("ALE/Breakout-v5", 27_000), (TAKE_COVER, 525)])
+def test_a_reused_game_plays_as_a_new_one_and_writes_nothing(env, limit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config = rc.Config.from_yaml("evolve", env=env, max_steps=40)
-    assert own_limit(config) == limit
+    assert Environment.of(config).time_limit == limit
     first, game = frames_of(config, [1])
     assert not np.array_equal(frames_of(config, [2])[0], first)
     monkeypatch.setattr(spares, "IDLE_SECONDS", 0)
@@ -181,7 +135,6 @@ def test_a_reused_game_plays_as_a_new_one_and_writes_nothing(env, module, limit,
 
 
 def test_doom_is_cut_short_at_its_time_limit(monkeypatch):
-    pytest.importorskip("vizdoom")
     monkeypatch.setattr(doom, "TIME_LIMIT", 20)
     with closing(make_env(rc.Config.from_yaml("evolve", env=TAKE_COVER))) as env:
         env.reset(seed=0)
@@ -190,11 +143,10 @@ def test_doom_is_cut_short_at_its_time_limit(monkeypatch):
 
 
 def test_doom_does_not_outlive_a_killed_process():
-    pytest.importorskip("vizdoom")
     script = f"""if True:
         import psutil, rcrc_keras as rc
-        from rcrc_keras.envs.making import make_env
-        env = make_env(rc.Config(env={TAKE_COVER!r}))
+        from rcrc_keras.envs.environment import Environment
+        env = Environment.of(rc.Config(env={TAKE_COVER!r})).make()
         env.reset()
         (engine,) = (child for child in psutil.Process().children() if child.name() == "vizdoom")
         print(engine.pid, engine.cwd(), flush=True)
@@ -207,3 +159,28 @@ def test_doom_does_not_outlive_a_killed_process():
 def test_the_manuals_example_learns(scratch):
     names = run_examples("environments.md")
     assert names["result"].mean > names["chance"].mean() + 10
+
+
+@pytest.mark.parametrize("wrapper", [gym.wrappers.NormalizeObservation, gym.wrappers.NormalizeReward])
+def test_a_wrapper_that_would_forget_its_statistics_is_refused(wrapper, tmp_path):
+    with pytest.raises(rc.InputError, match=f"{wrapper.__name__}, whose statistics"):
+        trained(tiny(env=lambda: gym.Wrapper(wrapper(gym.make("CartPole-v1")))), tmp_path)
+
+
+def test_tuples_and_numpy_scalars_survive_saving_and_resuming(tmp_path):
+    options = {"frameskip": (2, np.int64(5)), "repeat_action_probability": np.float32(0.5)}
+    config = tiny(env="ALE/Pong-v5", env_kwargs=options, max_steps=2, population=2, generations=1)
+    run = trained(config, tmp_path)
+    for stored in (run.config, run.agent.settings):
+        assert stored.env_kwargs == {"frameskip": (2, 5), "repeat_action_probability": 0.5}
+    assert len(trained(run.config.replace(generations=2), tmp_path).history) == 2
+    assert len(trained(config.replace(generations=3), tmp_path).history) == 3
+
+
+def test_dooms_last_picture_is_not_black(monkeypatch):
+    monkeypatch.setattr(doom, "TIME_LIMIT", 4)
+    with closing(make_env(rc.Config.from_yaml("evolve", env=TAKE_COVER))) as env:
+        env.reset(seed=0)
+        observation, _, _, truncated, _ = env.step(0)
+    assert truncated
+    assert observation["screen"].any()

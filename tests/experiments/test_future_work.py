@@ -73,7 +73,7 @@ def test_a_world_that_is_linear_in_the_reservoir_and_action_is_forecast_exactly(
 
 def test_a_dropped_frame_hides_the_agent():
     arena = FlickeringMaze(MAZE, np.zeros((2000, 2), int), 0.3, np.random.default_rng(0))
-    images = arena.observe(np.arange(2000))
+    (images,) = arena.observe(np.arange(2000))
     dropped = (images == MAZE.background.ravel()).all(axis=1)
     assert dropped.mean() == pytest.approx(0.3, abs=0.03)
     assert (images[~dropped] == MAZE.reset(options={"start": (0, 0)})[0].ravel()).all()

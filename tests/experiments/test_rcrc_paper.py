@@ -10,14 +10,14 @@ from rcrc_kit import tiny
 from scipy import stats
 
 import rcrc_keras as rc
-from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
+from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
 from rcrc_keras.errors import InputError
 from rcrc_keras.evaluation import Evaluation
 from rcrc_keras.experiments.beyond.environments import Outcome, task_claims
 from rcrc_keras.experiments.rcrc import paper as rcrc_paper
 from rcrc_keras.experiments.rcrc.claims import driving_claims, paired_gain
 from rcrc_keras.experiments.rcrc.shortfall import falls_short, shortfall_table, sigma_on_random_scores
-from rcrc_keras.models.extractors.random_network.extractor import Extractor
+from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.reproduce import _plan
 from rcrc_keras.training.cma.strategy import CMAES
 
@@ -29,7 +29,9 @@ def made_up(levels, scatters, generations=400, **settings):
         config = rc.Config(model=model, generations=generations, **settings)
         history = pd.DataFrame({"best": random.normal(level, scatter, generations)})
         runs[model] = SimpleNamespace(config=config, history=history)
-        tests[model] = Evaluation(np.arange(100), random.normal(level, 20, 100), None, config, []).to_dict()
+        tests[model] = Evaluation(
+            np.arange(100), random.normal(level, 20, 100), None, np.zeros(100, bool), config, "reward", []
+        ).to_dict()
     return runs, tests
 
 
@@ -142,7 +144,7 @@ def test_the_taught_twin_has_the_very_same_features():
     config = tiny(seed=3, leak_rate=0.4)
     twin = rcrc_paper.taught_twin(config)
     frames, states = np.full((1, 16, 16, 3), 99, np.uint8), np.ones((1, 8), np.float32)
-    ours, theirs = (Extractor(c, CAR_INTERFACE)(frames, states)[0] for c in (config, twin))
+    ours, theirs = (extractor_for(c, CAR_INTERFACE)([frames], states)[0] for c in (config, twin))
     assert (twin.recipe, twin.frame_skip) == ("imitate", config.frame_skip)
     np.testing.assert_array_equal(ours, theirs)
 

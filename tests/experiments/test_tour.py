@@ -21,8 +21,8 @@ def test_the_tour_shows_what_the_agent_computes():
 
     # With no recurrence, the leak alone forgets.
     distances = fading_memory(agent, lap)
-    assert distances.looks.max() == 6
-    np.testing.assert_allclose(distances.distance, 0.7**distances.looks, atol=1e-3)
+    assert distances.steps.max() == 6
+    np.testing.assert_allclose(distances.distance, 0.7**distances.steps, atol=1e-3)
 
 
 def test_another_environment_is_refused():

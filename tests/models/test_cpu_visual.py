@@ -7,19 +7,18 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import rcrc_keras as rc
-from rcrc_keras.agents.rollout import Senses, extractor_for, play
-from rcrc_keras.envs.arena import SimulatorArena
-from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
+from rcrc_keras.agents.rollout import FeatureStream, play
+from rcrc_keras.envs.car_racing.arena import SimulatorArena
+from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.convolution.cpu_kernels import tanh_in_place
-from rcrc_keras.models.convolution.cpu_visual import CpuVisual
+from rcrc_keras.models.convolution.cpu_visual import CpuVisual, DirectVisual
+from rcrc_keras.models.extractors.extractor import extractor_for
+from rcrc_keras.models.extractors.random_network import extractor as random_network
+from rcrc_keras.models.extractors.random_network import processor
+from rcrc_keras.models.extractors.random_network.visual import fastest_visual, numba_visual
+from rcrc_keras.models.extractors.random_network.weights import plans, visual_weights
 from rcrc_keras.models.small_products import as_int16, as_panels, multiply
-from rcrc_keras.models.extractors.random_network.extractor import Extractor
-from rcrc_keras.models.extractors.random_network.visual import (
-    build_cpu_visual,
-    has_fast_int16,
-    suits_cpu_visual,
-)
 
 quick = settings(deadline=None, derandomize=True, max_examples=40)
 layers = st.lists(
@@ -29,6 +28,10 @@ layers = st.lists(
 
 def frames(*shape):
     return np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+
+
+def build_cpu_visual(config, plain):
+    return numba_visual(config, plain.input_shape[-1], plain.get_weights())
 
 
 SMALL = rc.Config(image_size=16, filters=(5, 7), kernels=(7, 4), strides=(2, 2), features=20)
@@ -82,12 +85,22 @@ def test_tanh_equals_numpys():
 def test_any_cnn_equals_plain_conv2d(size, layers, padding, channels):
     shapes = dict(zip(("filters", "kernels", "strides"), zip(*layers, strict=True), strict=True))
     try:
-        config = rc.Config(recipe="evolve", image_size=size, padding=padding, features=19, **shapes)
+        config = rc.Config(
+            scaling="fan_in",
+            conv_scale=2,
+            dense_scale=1,
+            image_size=size,
+            padding=padding,
+            features=19,
+            **shapes,
+        )
     except InputError:
         assume(False)
     plain, x = rc.build_visual_model(config, fast=False, channels=channels), frames(2, size, size, channels)
     expected = plain(x / np.float32(255))
     np.testing.assert_allclose(build_cpu_visual(config, plain)(x), expected, atol=2e-5)
+    direct = DirectVisual([plan for plan, *_ in plans(config, channels)], plain.get_weights())
+    np.testing.assert_allclose(direct(x), expected, atol=2e-5)
     with patch(
         "rcrc_keras.models.extractors.random_network.visual.MAX_ROUNDING", 1e9
     ):  # or a fault would only bring float32 back
@@ -105,7 +118,7 @@ def test_int16_stays_close_on_the_pictures_with_the_tallest_spectra(model):
     errors = np.abs(rounded - plain(pictures / np.float32(255)))
     assert errors.mean() < 0.005
     assert errors.max() < 0.1
-    assert np.array_equal(rounded, exact) != has_fast_int16()
+    assert np.array_equal(rounded, exact) != processor.has_fast_int16()
 
 
 @pytest.mark.parametrize(
@@ -113,11 +126,13 @@ def test_int16_stays_close_on_the_pictures_with_the_tallest_spectra(model):
     [(True, 0.06, True), (False, 0.06, False), (True, 1e-4, False), (True, 100, False)],
 )
 def test_int16_is_used_only_where_it_is_faster_and_close(is_fast, scale, is_used, monkeypatch):
-    monkeypatch.setattr("rcrc_keras.models.extractors.random_network.visual.has_fast_int16", lambda: is_fast)
+    monkeypatch.setattr(processor, "has_fast_int16", lambda: is_fast)
+    monkeypatch.setattr(random_network, "_layers", random_network.Layers)  # the cache holds an earlier choice
     x, states = frames(3, 16, 16, 3), np.zeros((3, 512), np.float32)
     config = SMALL.replace(filters=(16, 16), kernels=(15, 7), conv_scale=scale)
     exact, found = (
-        Extractor(config.replace(precision=p), CAR_INTERFACE)(x, states)[0] for p in ("float32", "int16")
+        extractor_for(config.replace(precision=p), CAR_INTERFACE)([x], states)[0]
+        for p in ("float32", "int16")
     )
     assert np.array_equal(found, exact) != is_used
     np.testing.assert_allclose(found, exact, atol=0.01)
@@ -128,16 +143,18 @@ def test_int16_is_used_only_where_it_is_faster_and_close(is_fast, scale, is_used
 )
 def test_the_papers_models_run_on_numba_and_equal_plain_keras(preset, changes):
     config = rc.Config.from_yaml(preset, **changes)
-    assert suits_cpu_visual(config, 3)
-    ours, plain = (Extractor(config, CAR_INTERFACE, fast) for fast in (True, False))
+    ours, plain = extractor_for(config, CAR_INTERFACE), rc.build_visual_model(config, fast=False)
+    assert isinstance(ours.layers.fastest_visuals[0], CpuVisual)
     x, states = frames(3, 64, 64, 3), ours.initial_states(3) + 0.1
-    np.testing.assert_allclose(ours(x, states)[0], plain(x, states)[0], atol=1e-3)
+    features, _ = ours([x], states)
+    np.testing.assert_allclose(features[:, :512], plain(x / np.float32(255)), atol=1e-3)
+    np.testing.assert_allclose(features, ours.in_keras([x], states)[0], atol=1e-3)
 
 
 @pytest.mark.parametrize(("filters", "kernel"), [(8, 3), (1, 31)])
-def test_small_kernels_or_few_filters_on_a_large_picture_stay_with_keras(filters, kernel):
-    config = rc.Config(image_size=256, filters=(filters,), kernels=(kernel,), strides=(1,))
-    assert not suits_cpu_visual(config, 3)
+def test_small_kernels_or_few_filters_on_a_large_picture_are_convolved_directly(filters, kernel):
+    config = rc.Config(image_size=256, filters=(filters,), kernels=(kernel,), strides=(1,), features=1)
+    assert isinstance(fastest_visual(config, 3, visual_weights(config, 3)), DirectVisual)
 
 
 @pytest.mark.parametrize("x", [frames(2, 8, 8, 3), frames(2, 16, 16, 1), frames(2, 16, 16, 3) / 255])
@@ -164,20 +181,21 @@ def test_threads_may_share_a_model(small):
 @pytest.mark.parametrize("changes", [{"model": "dense_esn", "extractors": 2}, {"precision": "int16"}])
 def test_a_repeated_picture_is_not_computed_again_and_changes_no_bit(changes, monkeypatch):
     config, computed, compute = rc.Config(max_steps=90, **changes), [], CpuVisual.__call__
-    arena, extractor = SimulatorArena(config, [0, 1, 2]), extractor_for(config, CAR_INTERFACE)
-    senses, looks = Senses(arena, config), []
+    arena, extractor = SimulatorArena([0, 1, 2]), extractor_for(config, CAR_INTERFACE)
+    stream, steps = FeatureStream(arena, extractor), []
+    assert extractor.layers.fastest_visuals  # built now, since choosing int16 computes pictures too
     brake, gas = [0, -9, 9], [0, 9, -9]
 
     def policy(active):
-        rows = active if len(looks) < 80 else active[:2]  # as if an episode had ended
-        looks.append((arena.observe(rows), senses(rows)))
-        return np.array([brake, gas if len(looks) > 70 else brake, brake])
+        rows = active if len(steps) < 80 else active[:2]  # as if an episode had ended
+        steps.append((arena.observe(rows, 64), stream(rows)))
+        return np.array([brake, gas if len(steps) > 70 else brake, brake])
 
     with monkeypatch.context() as patch:
         patch.setattr(CpuVisual, "__call__", lambda self, x: computed.append(len(x)) or compute(self, x))
         play(arena, policy, config)
     assert {0, 1, 2, 3} == set(computed)
     states = extractor.initial_states(3)
-    for pictures, features in looks:
-        expected, states = extractor(pictures, states[: len(pictures)])
+    for pictures, features in steps:
+        expected, states = extractor(pictures, states[: len(features)])
         np.testing.assert_array_equal(features, expected)

@@ -1,12 +1,10 @@
 import os
 
 import numpy as np
-import pytest
 from rcrc_kit import run_python
 
 from rcrc_keras import HELMRegressor
 
-pytest.importorskip("jaxlib")
 UNDER_JAX = """
 import numpy as np
 import rcrc_keras as rc

@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rcrc_kit import quick, tiny
+from rcrc_kit import quick, random_agent, tiny
 from reservoirpy.nodes import Reservoir
 
 import rcrc_keras as rc
-from rcrc_keras.agents.controller import Controller
-from rcrc_keras.envs.spaces.interface import CAR_ACTIONS, CAR_INTERFACE
+from rcrc_keras.agents.agent import Controller
+from rcrc_keras.envs.car_racing.interface import CAR_ACTIONS, CAR_INTERFACE
 from rcrc_keras.models.backend import keras
-from rcrc_keras.models.extractors.random_network.extractor import Extractor, build_reservoir
+from rcrc_keras.models.extractors.extractor import extractor_for
+from rcrc_keras.models.extractors.random_network import processor
+from rcrc_keras.models.extractors.random_network.extractor import _layers
+from rcrc_keras.models.extractors.random_network.keras_layers import build_reservoir
 
 SMALL_CNN = {"model": "rcrc", "filters": (4, 4, 4), "kernels": (7, 4, 4), "strides": (2, 2, 1)}
 
@@ -21,7 +24,11 @@ def pictures(*shape):
 
 
 def matrices(extractor):
-    return [matrix for part in extractor.visuals + extractor.reservoirs for matrix in part.get_weights()]
+    return [
+        matrix
+        for part in extractor.layers.visual_weights + extractor.layers.reservoir_weights
+        for matrix in part
+    ]
 
 
 def conv2d(x, layer):
@@ -30,12 +37,12 @@ def conv2d(x, layer):
 
 @pytest.fixture(scope="module")
 def paper():
-    return Extractor(rc.Config(), CAR_INTERFACE)
+    return extractor_for(rc.Config(), CAR_INTERFACE)
 
 
 def test_the_papers_fast_cnn_equals_plain_conv2d(paper):
     plain, x = rc.build_visual_model(rc.Config(), fast=False), pictures(3, 64, 64, 3)
-    assert any(isinstance(layer, rc.SpectralConv2D) for layer in paper.visuals[0].layers)
+    assert any(isinstance(layer, rc.SpectralConv2D) for layer in paper.layers.in_keras[0][0].layers)
     assert sum(isinstance(layer, keras.layers.Conv2D) for layer in plain.layers) == 3
     assert [w.shape for w in plain.weights] == [
         (31, 31, 3, 32),
@@ -43,11 +50,13 @@ def test_the_papers_fast_cnn_equals_plain_conv2d(paper):
         (6, 6, 64, 128),
         (8192, 512),
     ]
-    np.testing.assert_allclose(paper.visuals[0](x), plain(x), atol=1e-3)
+    np.testing.assert_allclose(paper.layers.in_keras[0][0](x), plain(x), atol=1e-3)
 
 
 def test_no_random_layer_is_trainable(paper):
-    layers = [layer for layer in [*paper.visuals[0].layers, *paper.reservoirs] if layer.weights]
+    layers = [
+        layer for layer in [*paper.layers.in_keras[0][0].layers, *paper.layers.in_keras[1]] if layer.weights
+    ]
     assert len(layers) == 5
     assert not any(layer.trainable or layer.trainable_weights for layer in layers)
 
@@ -61,9 +70,10 @@ def test_the_papers_weights_have_the_papers_statistics(paper):
 
 def test_one_seed_fixes_every_array_and_no_two_share_a_stream():
     config = tiny(**SMALL_CNN, sparsity=0)
-    first = matrices(Extractor(config, CAR_INTERFACE))
+    first = matrices(extractor_for(config, CAR_INTERFACE))
     keras.utils.set_random_seed(99)
-    again, other = (matrices(Extractor(config.replace(seed=seed), CAR_INTERFACE)) for seed in (0, 1))
+    _layers.cache_clear()
+    again, other = (matrices(extractor_for(config.replace(seed=seed), CAR_INTERFACE)) for seed in (0, 1))
     assert all(np.array_equal(a, b) for a, b in zip(first, again, strict=True))
     for a, b in itertools.combinations(first + other, 2):
         assert abs(np.corrcoef(a.ravel()[:64], b.ravel()[:64])[0, 1]) < 0.6
@@ -77,7 +87,7 @@ def test_fan_in_scaling_divides_by_the_root_of_the_inputs():
 
 @pytest.mark.parametrize(("model", "weights"), [("rcrc", 3075), ("visual", 1539), ("dense", 1539)])
 def test_readout_sizes(model, weights):
-    assert rc.Agent(rc.Config(model=model), CAR_INTERFACE, []).count_params() == weights
+    assert random_agent(rc.Config(model=model)).count_params() == weights
 
 
 @settings(quick, max_examples=40)
@@ -121,41 +131,41 @@ def test_the_esn_cell_equals_reservoirpy():
 
 def test_the_controller_squashes_as_the_paper_does():
     features, readout = pictures(50, 4) - 0.5, 8 * pictures(4, 3) - 4
-    controller = Controller(CAR_ACTIONS)
-    controller.build(features.shape)
+    controller = Controller(readout.shape)
     controller.set_weights([readout])
     steering, gas, brake = np.tanh(features @ readout).T
     np.testing.assert_allclose(
-        controller(features).numpy().T, [steering, (gas + 1) / 2, brake.clip(0, 1)], atol=1e-6
+        CAR_ACTIONS.squash(controller(features), keras.ops).numpy().T,
+        [steering, (gas + 1) / 2, brake.clip(0, 1)],
+        atol=1e-6,
     )
 
 
-def test_features_are_visual_then_reservoir_then_one_and_no_batch_size_retraces():
-    extractor = Extractor(tiny(), CAR_INTERFACE)
+def test_features_are_visual_then_reservoir_then_one():
+    extractor = extractor_for(tiny(), CAR_INTERFACE)
     dense, kernel, recurrent = matrices(extractor)
-    extractor.visuals = extractor.reservoirs = None  # tracing again would need them
     for count in (1, 5, 2):
         frames, before = (255 * pictures(count, 16, 16, 3)).astype(np.uint8), pictures(count, 8)
         seen = np.tanh(frames.reshape(count, -1) / 255 @ dense)
         after = 0.2 * before + 0.8 * np.tanh(seen @ kernel + before @ recurrent)
-        features, states = extractor(frames, before)
+        features, states = extractor([frames], before)
         np.testing.assert_allclose(features, np.hstack([seen, after, np.ones((count, 1))]), atol=1e-5)
         np.testing.assert_allclose(states, after, atol=1e-5)
 
 
 def test_several_extractors_are_independent_and_the_first_is_the_usual_one():
-    one, two = (Extractor(tiny(extractors=count), CAR_INTERFACE) for count in (1, 2))
+    one, two = (extractor_for(tiny(extractors=count), CAR_INTERFACE) for count in (1, 2))
     _, dense, _, _, kernel, recurrent = matrices(two)
     frames, before = (255 * pictures(3, 16, 16, 3)).astype(np.uint8), pictures(3, 16)
-    first, _ = one(frames, before[:, :8])
+    first, _ = one([frames], before[:, :8])
     seen = np.tanh(frames.reshape(3, -1) / 255 @ dense)
     after = 0.2 * before[:, 8:] + 0.8 * np.tanh(seen @ kernel + before[:, 8:] @ recurrent)
-    features, states = two(frames, before)
+    features, states = two([frames], before)
     width = seen.shape[1]
     expected = np.hstack([first[:, :width], seen, first[:, width:-1], after, np.ones((3, 1))])
     np.testing.assert_allclose(features, expected, atol=1e-5)
     np.testing.assert_allclose(states, expected[:, 2 * width : -1], atol=1e-5)
-    assert features.shape[1] == CAR_INTERFACE.readout_shape(tiny(extractors=2))[0]
+    assert features.shape[1] == two.size
     assert not np.allclose(first[:, :width], seen, atol=0.01)
 
 
@@ -168,17 +178,35 @@ def test_several_extractors_are_independent_and_the_first_is_the_usual_one():
 )
 def test_impossible_models_are_refused(changes, message):
     with pytest.raises(rc.InputError, match=message):
-        Extractor(tiny(**changes), CAR_INTERFACE)
+        matrices(extractor_for(tiny(**changes), CAR_INTERFACE))
 
 
 @pytest.mark.parametrize("native", [True, False])
 def test_the_model_uses_bfloat16_only_where_the_processor_has_it(native, monkeypatch):
-    monkeypatch.setattr(
-        "rcrc_keras.models.extractors.random_network.visual.has_native_bfloat16", lambda: native
-    )
+    monkeypatch.setattr(processor, "has_native_bfloat16", lambda: native)
     config, x = tiny(model="visual", kernels=(15, 8, 1), filters=(16, 16, 4)), pictures(2, 16, 16, 3)
     exact = np.asarray(rc.build_visual_model(config)(x))
     found = np.asarray(rc.build_visual_model(config.replace(precision="bfloat16"))(x))
     assert found.dtype == np.float32
     assert np.array_equal(found, exact) != native
     np.testing.assert_allclose(found, exact, atol=0.02)
+
+
+def test_float32_means_float32_on_a_gpu():
+    import tensorflow as tf
+
+    assert not tf.config.experimental.tensor_float_32_execution_enabled()
+
+
+def test_the_keras_path_gives_the_same_features_and_no_batch_size_retraces(monkeypatch):
+    config, frames = tiny(**SMALL_CNN, seed=77), (255 * pictures(5, 16, 16, 3)).astype(np.uint8)
+    expected, _ = extractor_for(config, CAR_INTERFACE)([frames], np.zeros((5, 8), np.float32))
+    monkeypatch.setattr(processor, "has_native_bfloat16", lambda: True)
+    extractor = extractor_for(config.replace(precision="bfloat16"), CAR_INTERFACE)
+    assert not extractor.is_rowwise
+    for count in (1, 5, 2):
+        features, _ = extractor([frames[:count]], extractor.initial_states(count))
+        np.testing.assert_allclose(features, expected[:count], atol=1e-3)
+        assert not np.array_equal(features, expected[:count])
+        monkeypatch.setattr(keras.Model, "__call__", None)  # tracing again would need it
+    _layers.cache_clear()

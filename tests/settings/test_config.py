@@ -36,6 +36,7 @@ def test_a_change_beats_the_file_which_beats_the_preset(tmp_path, monkeypatch):
     (tmp_path / "evolve.yaml").write_text("recipe: evolve\nseed: 1\nsigma: 1\nepisodes: 1\npatience: 7")
     config = from_text(tmp_path, "recipe: evolve\nseed: 2\nsigma: 2", seed=3)
     assert (config.seed, config.sigma, config.episodes, config.patience) == (3, 2, 1, 7)
+    (tmp_path / "evolve.other.yaml").write_text("patience: null")
     elsewhere = rc.Config.from_yaml("evolve", env="CartPole-v1")
     assert (elsewhere.episodes, elsewhere.patience) == (1, None)
 
@@ -81,7 +82,6 @@ def test_assignments_are_read_as_yaml():
         ("kernels: [3]", "one entry for each convolution"),
         ("padding: valid", "do not fit the picture"),
         ("step_size_rule: tpa\npopulation: 2", "at least 4"),
-        ("recipe: imitate\nenv: CartPole-v1", "drives only CarRacing"),
         ("seed: 1\nSeed: 2", r"set twice \(line 2\)"),
         ("seed: &a 1\nepisodes: *a", "aliases"),
         ("seed: [1", "not valid YAML"),
@@ -177,4 +177,61 @@ def test_one_recipes_settings_cannot_pass_for_anothers():
     with pytest.raises(rc.InputError, match="Start from its preset"):
         rc.Config.from_yaml("evolve", recipe="paper")
     with pytest.raises(rc.InputError, match="Start from its preset"):
-        rc.Config().replace(recipe="evolve")
+        rc.Config(recipe="paper").replace(recipe="evolve")
+    assert rc.Config(seed=1).replace(recipe="evolve") == rc.Config.from_yaml("evolve", seed=1)
+
+
+def test_the_users_value_wins_even_where_it_equals_a_presets(tmp_path):
+    car, pole = (rc.Config.from_yaml("evolve", env=env) for env in ("CarRacing-v3", "CartPole-v1"))
+    differing = {key: value for key, value in car if value != getattr(pole, key)}
+    mine = {key: differing[key] for key in differing.keys() & {"frame_skip", "generations", "discount"}}
+    assert mine
+    text = "recipe: evolve\n" + "".join(f"{key}: {value}\n" for key, value in mine.items())
+    for config in (
+        from_text(tmp_path, text, env="CartPole-v1"),
+        from_text(tmp_path, text).replace(env="CartPole-v1"),
+        car.replace(**mine).replace(seed=1).replace(env="CartPole-v1"),
+    ):
+        assert {key: getattr(config, key) for key in mine} == mine
+
+
+@pytest.mark.parametrize(
+    ("settings", "idle"),
+    [
+        ({}, {"step_size": 0.123}),
+        ({}, {"teacher_generations": 7}),
+        ({"recipe": "evolve"}, {"components": 7}),
+        ({"recipe": "imitate"}, {"search": "cma"}),
+        ({"recipe": "imitate"}, {"step_size": 0.123}),
+    ],
+)
+def test_a_setting_that_the_learner_ignores_is_refused_unless_it_was_stored(settings, idle):
+    ((key, value),) = idle.items()
+    with pytest.raises(rc.InputError, match=f"ignores {key}"):
+        rc.Config(**settings, **idle)
+    with pytest.raises(rc.InputError, match=f"ignores {key}"):
+        rc.Config(**settings).replace(**idle)
+    stored = rc.Config.from_stored(rc.Config(**settings).model_dump(mode="json") | idle)
+    assert getattr(stored.replace(generations=9), key) == value
+
+
+def test_ridge_is_for_fit_readout_and_not_for_a_search(tmp_path):
+    config = rc.Config(env="CartPole-v1", ridge=0.5)
+    with pytest.raises(rc.InputError, match="ignores ridge"):
+        rc.train(config, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("learning_rate", "step_size"),
+        ("gamma", "discount"),
+        ("sigam", "sigma"),
+        ("epochs", None),
+        ("beta", None),
+    ],
+)
+def test_a_suggestion_is_right_or_absent(typed, meant):
+    with pytest.raises(rc.InputError) as raised:
+        rc.Config(**{typed: 1})
+    assert str(raised.value) == f"Unknown setting {typed!r}." + (f" Did you mean {meant!r}?" if meant else "")

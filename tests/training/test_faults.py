@@ -8,43 +8,31 @@ import resource
 import signal
 import stat
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from rcrc_kit import CARTPOLE, assert_same_run, contents, register_toy, tiny
-from test_training import InOrder
 
 import rcrc_keras as rc
-from rcrc_keras.agents import rollout
 from rcrc_keras.files import PARTIAL_PREFIX, replacing
 from rcrc_keras.training import loop, runs
+from rcrc_keras.training.curriculum import Curriculum
 
 FORK = multiprocessing.get_context("fork")
 CONFIG = tiny(**CARTPOLE, model="dense", validate_every=1, replay=0.5, sigma=1)
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
 
-class PlainExtractor(SimpleNamespace):
-    """What model `dense` does with a vector. TensorFlow's traced version would hang in a forked child."""
-
-    def initial_states(self, count):
-        return np.zeros((count, 0), np.float32)
-
-    def __call__(self, observations, states, last):
-        return np.hstack([observations, np.ones_like(observations[:, :1])]), states
-
-
 @pytest.fixture(autouse=True)
 def light_training(monkeypatch):
     rc.Agent  # noqa: B018 (imported once here, not in each child)
-    monkeypatch.setattr(rollout, "_extractor", lambda *_: PlainExtractor(fingerprint=[]))
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     for name in ("versions", "hardware"):
         monkeypatch.setattr(runs, name, dict)
 
 
 def train(folder, generations):
-    return rc.train(CONFIG.replace(generations=generations), folder, InOrder(), progress=False)
+    return rc.train(CONFIG.replace(generations=generations), folder, 1, progress=False)
 
 
 def exit_code(function, *arguments):
@@ -64,11 +52,11 @@ def at_each_call(action, name=None):
 
 
 def test_twenty_kills_lose_only_the_generation_in_progress(tmp_path, monkeypatch):
-    begun, play = FORK.RawValue("i", 0), loop.episode_seeds
+    begun, play = FORK.RawValue("i", 0), Curriculum.seeds
 
-    def note_and_play(config, number, replayed):
+    def note_and_play(curriculum, number):
         begun.value = number
-        return play(config, number, replayed)
+        return play(curriculum, number)
 
     def train_until(moment, name):
         calls = itertools.count()
@@ -84,7 +72,7 @@ def test_twenty_kills_lose_only_the_generation_in_progress(tmp_path, monkeypatch
             sys.setprofile(None)
         return next(calls)
 
-    monkeypatch.setattr(loop, "episode_seeds", note_and_play)
+    monkeypatch.setattr(Curriculum, "seeds", note_and_play)
     train(tmp_path / "warm-up", 1)
     # Writing takes few calls, so every other kill is aimed at it.
     spans = {name: calls_in_two_generations(name) for name in (None, "write")}
@@ -145,7 +133,7 @@ def test_a_rival_is_refused_until_the_first_process_dies(tmp_path):
         signal.pause()
 
     def train_and_stall():
-        loop.episode_seeds = stall
+        Curriculum.seeds = stall
         train(tmp_path / "shared", 2)
 
     first = FORK.Process(target=train_and_stall)
@@ -155,7 +143,7 @@ def test_a_rival_is_refused_until_the_first_process_dies(tmp_path):
         before = contents(tmp_path / "shared")
         for config in CONFIG, CONFIG.replace(seed=1):
             with pytest.raises(rc.InputError, match="Another process is training"):
-                rc.train(config, tmp_path / "shared", InOrder())
+                rc.train(config, tmp_path / "shared", 1)
         assert contents(tmp_path / "shared") == before
     finally:
         first.kill()
@@ -168,7 +156,7 @@ def test_a_rival_is_refused_until_the_first_process_dies(tmp_path):
 def test_a_bad_reward_in_a_later_generation_spoils_nothing(tmp_path, monkeypatch, search, reward):
     def train_toy(name, generations, **options):
         config = CONFIG.replace(env=register_toy(monkeypatch, **options), search=search)
-        return rc.train(config.replace(generations=generations), tmp_path / name, InOrder(), progress=False)
+        return rc.train(config.replace(generations=generations), tmp_path / name, 1, progress=False)
 
     before = contents(train_toy("run", 1).folder)
     with pytest.raises(rc.InputError, match="gave a reward that is NaN"):
@@ -180,7 +168,7 @@ def test_a_bad_reward_in_a_later_generation_spoils_nothing(tmp_path, monkeypatch
 def test_a_run_that_failed_at_its_start_does_not_block_mended_settings(tmp_path, monkeypatch):
     (tmp_path / ".DS_Store").touch()
     with pytest.raises(rc.InputError, match="NaN"):
-        rc.train(CONFIG.replace(env=register_toy(monkeypatch, reward=np.nan)), tmp_path, InOrder())
+        rc.train(CONFIG.replace(env=register_toy(monkeypatch, reward=np.nan)), tmp_path, 1)
     assert train(tmp_path, 1).config.env == "CartPole-v1"
 
 

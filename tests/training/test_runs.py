@@ -1,5 +1,6 @@
 import json
 import shutil
+from importlib.metadata import packages_distributions, version
 
 import pytest
 from rcrc_kit import CARTPOLE, contents, register_toy, tiny
@@ -10,8 +11,8 @@ CONFIG = tiny(**CARTPOLE)
 
 
 @pytest.fixture(scope="module")
-def finished(pool, tmp_path_factory):
-    return rc.train(CONFIG, tmp_path_factory.mktemp("runs") / "première course [1]", pool, progress=False)
+def finished(tmp_path_factory):
+    return rc.train(CONFIG, tmp_path_factory.mktemp("runs") / "première course [1]", 1, progress=False)
 
 
 @pytest.fixture
@@ -79,12 +80,12 @@ def test_a_run_of_a_later_format_is_refused(folder):
     assert_refused(CONFIG, folder, "later rcrc-keras")
 
 
-def test_the_checkpoint_restores_a_lost_history_and_agent(finished, folder, pool):
+def test_the_checkpoint_restores_a_lost_history_and_agent(finished, folder):
     (folder / "history.csv").write_text("")
     assert_refused(CONFIG.replace(generations=4), folder, "history.csv is damaged. Delete it")
     (folder / "history.csv").unlink()
     (folder / "agent.keras").rename(folder / ".partial-agent.keras")
-    run = rc.train(CONFIG, folder, pool, progress=False)
+    run = rc.train(CONFIG, folder, 1, progress=False)
     assert run.history.equals(finished.history)
     assert (run.agent.readout == finished.agent.readout).all()
     assert contents(folder).keys() == contents(finished.folder).keys()
@@ -95,8 +96,13 @@ def test_two_runs_cannot_share_a_folder(folder):
         assert_refused(CONFIG.replace(generations=4), folder, "Another process is training")
 
 
-def test_a_nan_reward_stops_the_run(pool, tmp_path, monkeypatch):
+def test_a_nan_reward_stops_the_run(tmp_path, monkeypatch):
     config = tiny(env=register_toy(monkeypatch, reward=float("nan")))
-    with pytest.raises(rc.InputError, match="Toy-v0 gave a reward that is NaN"):
-        rc.train(config, tmp_path, pool, progress=False)
+    with pytest.raises(rc.InputError, match="gave a reward that is NaN"):
+        rc.train(config, tmp_path, 1, progress=False)
     assert rc.Run(tmp_path).manifest["chosen"] is None
+
+
+def test_the_manifest_names_the_physics_engine(finished):
+    (engine,) = set(packages_distributions()["Box2D"])
+    assert finished.manifest["computed_with"][0]["versions"][engine.lower()] == version(engine)

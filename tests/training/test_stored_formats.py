@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from test_training import InOrder
 
 import rcrc_keras as rc
 from rcrc_keras import sweeps
 from rcrc_keras.experiments.rcrc import driving
 from rcrc_keras.report import write_report
-from rcrc_keras.runner.record import check_folder, new_record, read_record
+from rcrc_keras.runner.record import check_folder, read_record
 from rcrc_keras.settings import presets
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -21,11 +20,9 @@ RUN = FIXTURES / "run-format-1"
 # What the release that wrote each folder got from two more generations: mean scores, and arrays' norms.
 RESUMED = {
     "components": ([10.5, 14.0], {"cma.strategy.mean": 0.880401}),
-    "gradient": ([9.038556, 9.066355], {"readout": 2.234382, "critic": 31.18184}),
-    "imitate": (
-        [11.088042, 9.213425],
-        {"evolution.strategy.mean": 0.444019, "polish.readout": 0.730186, "polish.critic": 51.37987},
-    ),
+    # The policy gradient has been mended since, so only what comes before its first update stands.
+    "gradient": ([], {}),
+    "imitate": ([11.088042], {"evolution.strategy.mean": 0.444019}),
 }
 
 
@@ -37,9 +34,9 @@ def test_the_agent_acts_as_it_did_when_saved():
     np.testing.assert_allclose(action, [0.655308, 0.919670, 0.213661], atol=1e-4)
 
 
-def test_the_run_resumes_as_it_did_when_saved(pool, tmp_path):
+def test_the_run_resumes_as_it_did_when_saved(tmp_path):
     folder = shutil.copytree(RUN, tmp_path / "run")
-    history = rc.train(rc.Run(RUN).config.replace(generations=3), folder, pool, progress=False).history
+    history = rc.train(rc.Run(RUN).config.replace(generations=3), folder, 1, progress=False).history
     assert history[:2].equals(rc.Run(RUN).history)
     assert history.loc[2, ["frames", "mean", "sigma"]].tolist() == pytest.approx(
         [192, 6.88652, 0.465771], 1e-4
@@ -63,10 +60,11 @@ def test_each_search_resumes_as_it_did_when_saved(search, tmp_path):
     stored = rc.Run(FIXTURES / f"run-format-1-{search}")
     np.testing.assert_array_equal(stored.agent.readout, stored.read_checkpoint().arrays["chosen"])
     folder = shutil.copytree(stored.folder, tmp_path / "run")
-    run = rc.train(stored.config.replace(generations=4), folder, InOrder(), progress=False)
+    run = rc.train(stored.config.replace(generations=4), folder, 1, progress=False)
     means, norms = RESUMED[search]
     assert run.history[:2].equals(stored.history)
-    assert run.history["mean"][2:].tolist() == pytest.approx(means, 1e-4)
+    assert len(run.history) == 4
+    assert run.history["mean"][2 : 2 + len(means)].tolist() == pytest.approx(means, 1e-4)
     arrays = run.read_checkpoint().arrays
     assert {name: np.linalg.norm(arrays[f"search.{name}"]) for name in norms} == pytest.approx(norms, 1e-3)
 
@@ -79,11 +77,11 @@ def test_stored_test_scores_are_used_rather_than_played_again(monkeypatch):
 
 
 def test_a_sweeps_folder_is_recognised_and_nothing_is_trained_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweeps, "open_workers", None)
+    monkeypatch.setattr("rcrc_keras.training.loop._Training", None)
     folder = shutil.copytree(FIXTURES / "sweep-format-1", tmp_path / "sweep")
     stored = (folder / "summary.csv").read_text()
     (folder / "summary.csv").unlink()
-    sweeps.sweep(FIXTURES / "sweep-format-1.yaml", folder, progress=False)
+    sweeps.sweep(FIXTURES / "sweep-format-1.yaml", folder, 1, progress=False)
     assert (folder / "summary.csv").read_text() == stored
 
 
@@ -105,7 +103,7 @@ def test_an_experiments_folder_is_recognised_and_reported(tmp_path):
     folder = shutil.copytree(FIXTURES / "experiment-format-1", tmp_path / "digits")
     record = read_record(folder)
     assert (record.status, record.parameters["nodes"], record.seconds) == ("complete", 12000, 394.5)
-    check_folder(folder, new_record(record.parameters))
+    assert check_folder(folder) == record
     report = write_report(tmp_path).read_text()
     assert "98.98% with 60,000 rows" in report
     assert "(digits/scores.csv)" in report

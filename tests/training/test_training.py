@@ -1,15 +1,13 @@
 import shutil
-from copy import copy
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import pytest
-from rcrc_kit import CARTPOLE, assert_same_run, drive, random_agent, run_python, tiny
+from rcrc_kit import CARTPOLE, assert_same_run, register_toy, run_python, tiny
 
 import rcrc_keras as rc
+from rcrc_keras.training import loop
 from rcrc_keras.training.cma.learner import Evolution
-from rcrc_keras.workers import Workers
 
 RECIPES = {
     "cma": {},
@@ -20,23 +18,10 @@ RECIPES = {
 }
 
 
-class InOrder(Workers):
-    """One worker at its plainest: this process, one job after another."""
-
-    def __init__(self):
-        pass
-
-    def everywhere(self, function, *arguments):
-        return function(*arguments)
-
-    def results(self, function, jobs):
-        return (function(*map(copy, job)) for job in jobs)
-
-
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_two_workers_stopped_and_resumed_equal_one_uninterrupted(recipe, pool, tmp_path):
     config = tiny(**RECIPES[recipe], generations=5)
-    straight = rc.train(config, tmp_path / "straight", InOrder(), progress=False)
+    straight = rc.train(config, tmp_path / "straight", 1, progress=False)
     for generations in (1, 3, 5):  # each leg ends with a validation that the straight run does not have
         resumed = rc.train(config.replace(generations=generations), tmp_path / "legs", pool, progress=False)
     assert_same_run(straight, resumed)
@@ -47,8 +32,9 @@ def test_two_workers_stopped_and_resumed_equal_one_uninterrupted(recipe, pool, t
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_run_cut_off_after_every_file_that_it_writes_ends_the_same(recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     config = tiny(**RECIPES[recipe])
-    straight = rc.train(config, tmp_path / "straight", InOrder(), progress=False)
+    straight = rc.train(config, tmp_path / "straight", 1, progress=False)
     snapshots, move = [], Path.replace
 
     def move_and_copy(source, target):
@@ -58,23 +44,23 @@ def test_a_run_cut_off_after_every_file_that_it_writes_ends_the_same(recipe, tmp
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", move_and_copy)
-        rc.train(config, tmp_path / "watched", InOrder(), progress=False)
+        rc.train(config, tmp_path / "watched", 1, progress=False)
     assert len(snapshots) >= 10
     for folder in snapshots:
-        assert_same_run(straight, rc.train(config, folder, InOrder(), progress=False))
+        assert_same_run(straight, rc.train(config, folder, 1, progress=False))
 
 
-def test_the_agent_is_the_one_with_the_best_validation_score(pool, tmp_path, monkeypatch):
+def test_the_agent_is_the_one_with_the_best_validation_score(tmp_path, monkeypatch):
     balancing = np.float32([[0, 0], [0, 0], [0, 5], [0, 1], [0, 0]])
     readouts = iter([-balancing, balancing, 0 * balancing])
     monkeypatch.setattr(Evolution, "readout", lambda _: next(readouts))
-    run = rc.train(tiny(**CARTPOLE, model="dense", validate_every=1), tmp_path, pool, progress=False)
+    run = rc.train(tiny(**CARTPOLE, model="dense", validate_every=1), tmp_path, 1, progress=False)
     assert run.manifest["chosen"] == {"generation": 2, "validation": CARTPOLE["max_steps"]}
     np.testing.assert_array_equal(run.agent.readout, balancing)
     assert run.history.frames.diff()[1:].tolist() == (4 * run.history["mean"][1:]).tolist()
 
 
-def test_training_and_evaluating_leave_keras_to_the_workers(tmp_path):
+def test_training_and_evaluating_do_not_import_keras(tmp_path):
     code = f"""
 import sys, rcrc_keras as rc
 with rc.open_workers(1) as pool:
@@ -92,29 +78,33 @@ def test_evolve_learns_to_balance_a_pole(pool, tmp_path):
     assert rc.evaluate(run.agent, 4, workers=pool, progress=False).mean > 150
 
 
-@pytest.mark.parametrize("skip", [1, 2])
-def test_fit_readout_recovers_a_known_policy(skip):
-    config = tiny(env="Pendulum-v1", input_scale=1, ridge=1e-12, frame_skip=skip, batch_size=3)
-    teacher = random_agent(config, scale=0.1)
-    episodes = (drive(teacher, gym.make(config.env, 20 + seed), seed)[:2] for seed in range(5))
-    np.testing.assert_allclose(rc.fit_readout(config, episodes).readout, teacher.readout, atol=1e-3)
+@pytest.mark.parametrize("size", [97, 128])
+def test_a_picture_larger_than_the_simulators_trains(size, tmp_path):
+    cnn = {"model": "rcrc", "filters": (2,), "kernels": (3,), "strides": (4,)}
+    run = rc.train(tiny(**cnn, image_size=size, generations=1, max_steps=3), tmp_path, 1, progress=False)
+    assert run.history.frames.tolist() == [12]
 
 
-def test_fit_readout_copies_choices():
-    observations = np.random.default_rng(0).normal(size=(200, 4))
-    agent = rc.fit_readout(tiny(**CARTPOLE, model="dense"), [(observations, observations[:, 2] > 0)])
-    assert [agent.act([0, 0, angle, 0], agent.initial_state())[0] for angle in (-1, 1)] == [0, 1]
+def test_the_bar_shows_a_small_score(tmp_path, monkeypatch, capsys):
+    rc.train(tiny(env=register_toy(monkeypatch, reward=0.001)), tmp_path, 1)
+    assert "mean 0.0160, validation 0.0160" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("episodes", "message"),
-    [
-        ([], "at least one episode"),
-        ([(np.zeros((3, 4)), [0, 1])], "Episode 0 .* 3 observations and 2 actions"),
-        ([(np.zeros((1, 4)), [0]), (np.zeros((1, 4)), [2])], "Episode 1 .* not one of the environment's"),
-        ([(np.zeros((1, 5)), [0])], r"shape \(4,\), got \(5,\)"),
-    ],
-)
-def test_fit_readout_names_a_bad_episode(episodes, message):
-    with pytest.raises(rc.InputError, match=message):
-        rc.fit_readout(tiny(**CARTPOLE), episodes)
+def test_quick_generations_are_saved_when_an_error_ends_the_run(tmp_path, monkeypatch):
+    config, advance = tiny(**CARTPOLE, generations=5), Evolution.advance
+
+    def fail_after_learning(learner, number, workers):
+        row = advance(learner, number, workers)
+        if number == 4:
+            raise KeyboardInterrupt
+        return row
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "SAVE_SECONDS", 1e9)
+        patch.setattr(Evolution, "advance", fail_after_learning)
+        with pytest.raises(KeyboardInterrupt):
+            rc.train(config, tmp_path / "stopped", 1, progress=False)
+    assert len(rc.Run(tmp_path / "stopped").history) == 3
+    assert_same_run(
+        *(rc.train(config, tmp_path / name, 1, progress=False) for name in ("stopped", "straight"))
+    )

@@ -12,15 +12,16 @@ from contextlib import ExitStack
 import gymnasium as gym
 import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
-from rcrc_kit import assert_same_run, tiny, wait_until
+from rcrc_kit import assert_same_run, scores_of, tiny, wait_until
+from typer.testing import CliRunner
 
 import rcrc_keras as rc
-from rcrc_keras.agents import rollout
-from rcrc_keras.training.curriculum import episode_seeds
-from rcrc_keras.workers import dask_clients, jobs
-from rcrc_keras.workers import dask_workers as workers
+from rcrc_keras import cli
+from rcrc_keras.models.extractors.random_network import extractor
+from rcrc_keras.training.curriculum import Curriculum
+from rcrc_keras.workers import cluster as dask_workers
 
-pytestmark = pytest.mark.xdist_group("pool")  # the tests share one cluster, in this order
+pytestmark = pytest.mark.xdist_group("cluster")  # the tests share one cluster, in this order
 LOOPBACK_ONLY = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 GRADIENT = {"model": "dense_esn", "search": "gradient", "batch_size": 1, "max_steps": 30}
 
@@ -65,8 +66,8 @@ def one_worker(cluster):
 
 @pytest.mark.parametrize("listens", [False, True], ids=["closed", "silent"])
 def test_a_wrong_address_is_named_while_waiting_and_at_the_end(listens, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(dask_clients, "CONNECT_SECONDS", 0.5)
-    monkeypatch.setattr(dask_clients, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr(dask_workers, "QUIET_SECONDS", 0)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         if listens:
@@ -80,60 +81,71 @@ def test_a_wrong_address_is_named_while_waiting_and_at_the_end(listens, tmp_path
 def test_a_scheduler_with_no_workers_is_named_while_waiting_and_at_the_end(
     cluster, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.setattr(workers, "VACANT_SECONDS", 2)
+    monkeypatch.setattr(dask_workers, "VACANT_SECONDS", 2)
     with pytest.raises(rc.InputError, match=r"Gave up after 2 s.* no workers"):
         rc.train(tiny(), tmp_path, scheduler=cluster.address)
     assert capsys.readouterr().err.count("Waiting for up to 2 s") == 1
 
 
-def test_a_killed_worker_and_a_late_one_change_nothing(cluster, pool, tmp_path, monkeypatch, capsys):
+def test_a_killed_worker_and_a_late_one_change_nothing(cluster, tmp_path, monkeypatch, capsys):
     class Fatal(CartPoleEnv):
         def reset(self, *, seed=None, options=None):
             if str(seed) == os.environ.get("FATAL_SEED"):
                 os.kill(os.getpid(), signal.SIGKILL)
             return super().reset(seed=seed, options=options)
 
-    monkeypatch.setattr(workers, "VACANT_SECONDS", 300)  # a busy machine is slow to start a worker
+    monkeypatch.setattr(dask_workers, "VACANT_SECONDS", 300)  # a busy machine is slow to start a worker
     monkeypatch.setitem(gym.registry, "Fatal-v0", gym.envs.registration.EnvSpec("Fatal-v0", Fatal))
     config = tiny(env="Fatal-v0", **GRADIENT)
-    first = cluster.start_worker(FATAL_SEED=str(episode_seeds(config, 2, [])[2]))
+    first = cluster.start_worker(FATAL_SEED=str(Curriculum(config).seeds(2)[2]))
     threading.Thread(target=lambda: first.wait() and cluster.start_worker(threads=2), daemon=True).start()
     remote = rc.train(config, tmp_path / "remote", scheduler=cluster.address, progress=False)
     assert first.returncode == -signal.SIGKILL
     assert capsys.readouterr().err.count("--nworkers 2 --nthreads 1") == 1
-    assert_same_run(remote, rc.train(config, tmp_path / "local", pool, progress=False))
+    assert_same_run(remote, rc.train(config, tmp_path / "local", 1, progress=False))
 
 
 def test_the_fingerprint_is_checked_after_the_start_too(one_worker, tmp_path, monkeypatch):
     (pool, address), write = one_worker, rc.Run.write_checkpoint
 
     def draw_other_weights():
-        rollout.honest, rollout.fingerprint = rollout.fingerprint, lambda *_: [1.0, 2.0]
+        extractor.RandomNetwork.fingerprint = [1.0, 2.0]
+
+    def draw_the_right_ones():
+        extractor.RandomNetwork.fingerprint = property(lambda network: network.layers.fingerprint)
 
     def write_then_spoil(run, checkpoint):
         write(run, checkpoint)
         pool.client.run(draw_other_weights)
 
     monkeypatch.setattr(rc.Run, "write_checkpoint", write_then_spoil)
-    with pytest.raises(rc.InputError, match=f"{address} cannot take part.* fingerprint"):
+    with pytest.raises(rc.InputError, match=f"{address}.* fingerprint"):
         rc.train(tiny(env="CartPole-v1", **GRADIENT), tmp_path, scheduler=pool.client, progress=False)
-    pool.client.run(lambda: setattr(rollout, "fingerprint", rollout.honest))
+    pool.client.run(draw_the_right_ones)
     assert len(rc.Run(tmp_path).history) == 1
+
+
+def test_the_command_uses_an_existing_scheduler_and_leaves_it_running(one_worker, cluster, tmp_path):
+    pool, _ = one_worker
+    run = rc.train(tiny(env="CartPole-v1"), tmp_path, scheduler=cluster.address, progress=False)
+    command = ["evaluate", str(tmp_path), "--episodes", "2", "--json", "--scheduler", cluster.address]
+    assert json.loads(CliRunner().invoke(cli.app, command).stdout)["scores"] == scores_of(run)
+    assert list(pool.results(os.getpid, [()])) == list(pool.client.run(os.getpid).values())
 
 
 @pytest.mark.parametrize("package", ["rcrc-keras", "gymnasium"])
 def test_a_worker_with_another_version_is_named(package, one_worker, monkeypatch):
     pool, address = one_worker
-    theirs = jobs._installation()[package]
-    monkeypatch.setitem(jobs._installation(), package, "99")
-    with pytest.raises(rc.InputError, match=f"{address} has {package} {theirs} rather than 99"):
-        pool.map(abs, [(1,)])
+    theirs = dask_workers._installation()[package]
+    monkeypatch.setitem(dask_workers._installation(), package, "99")
+    with pytest.raises(rc.InputError, match=f"{address}.* has {package} {theirs} rather than 99"):
+        list(pool.results(abs, [(1,)]))
 
 
 def test_a_worker_that_lacks_a_module_is_named(one_worker):
     pool, address = one_worker
     with pytest.raises(rc.InputError, match=f"{address} cannot import rcrc_kit"):
-        pool.map(tiny, [()])
+        list(pool.results(tiny, [()]))
 
 
 def test_workers_that_paused_for_memory_are_not_waited_for(one_worker, monkeypatch):
@@ -141,17 +153,17 @@ def test_workers_that_paused_for_memory_are_not_waited_for(one_worker, monkeypat
         dask_worker.memory_manager.memory_pause_fraction = 1e-9 if paused else 1e9
 
     pool, _ = one_worker
-    monkeypatch.setattr(workers, "VACANT_SECONDS", 1)
+    monkeypatch.setattr(dask_workers, "VACANT_SECONDS", 1)
     pool.client.run(pause, paused=True)
     wait_until(lambda: pool._roll_call()[0]["status"] == "paused")
     with pytest.raises(rc.InputError, match="--memory-limit"):
-        pool.map(abs, [(1,)])
+        list(pool.results(abs, [(1,)]))
     pool.client.run(pause, paused=False)
 
 
 def test_a_scheduler_that_dies_is_named(cluster, monkeypatch):
     """Last, since it ends the cluster."""
-    monkeypatch.setattr(dask_clients, "CONNECT_SECONDS", 2)
+    monkeypatch.setattr(dask_workers, "CONNECT_SECONDS", 2)
 
     def two_jobs_with_a_death_between():
         yield (1,)
@@ -160,4 +172,4 @@ def test_a_scheduler_that_dies_is_named(cluster, monkeypatch):
         yield (2,)
 
     with rc.open_workers(scheduler=cluster.address) as pool, pytest.raises(rc.InputError, match="was lost"):
-        pool.map(abs, two_jobs_with_a_death_between())
+        list(pool.results(abs, two_jobs_with_a_death_between()))

@@ -1,7 +1,6 @@
 """Real processes: started, interrupted and killed."""
 
 import os
-import pickle
 import signal
 import subprocess
 from contextlib import suppress
@@ -15,7 +14,6 @@ from rcrc_kit import CARTPOLE, COMMAND, assert_same_run, quick, run_python, tiny
 
 import rcrc_keras as rc
 from rcrc_keras.workers import split
-from rcrc_keras.workers.jobs import pack
 
 UNGUARDED_SCRIPT = """
 import gymnasium as gym
@@ -28,7 +26,7 @@ class Generous(gym.envs.registration.load_env_creator("gymnasium.envs.classic_co
 gym.register("Generous-v0", Generous, max_episode_steps=3)
 rc.build_visual_model(rc.Config(model="dense", image_size=8))(gym.spaces.Box(0, 1, (1, 8, 8, 3)).sample())
 config = rc.Config(env="Generous-v0", model="dense", generations=1, population=2, episodes=1, max_steps=2)
-print(rc.train(config, "run", workers=1).history["mean"][0])
+print(rc.train(config, "run", workers=2).history["mean"][0])
 """
 
 
@@ -47,22 +45,6 @@ def test_batches_cover_every_episode_once(count, batch_size):
     assert all(1 <= len(batch) <= batch_size for batch in batches)
 
 
-@pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize(
-    ("precision", "kept", "share"), [("f8", "f8", 0.52), ("f4", "f8", 0.27), ("f4", "f4", 0.53)]
-)
-def test_a_gram_matrix_travels_as_one_triangle_and_loses_no_bit(order, precision, kept, share):
-    x = np.random.default_rng(0).normal(size=(30, 100)).astype(precision)
-    gram = np.array(x.T @ x, kept, order=order)
-    lopsided = gram.copy(order)
-    lopsided[0, 1] = np.nextafter(gram[0, 1], np.inf)
-    for matrix in (gram, lopsided, gram[:, :3]):
-        arrived = pickle.loads(pack(matrix))
-        assert arrived.tobytes() == matrix.tobytes()
-    assert pickle.loads(pack(gram)).strides == gram.strides
-    assert len(pack(gram)) < share * gram.nbytes
-
-
 @pytest.mark.parametrize("count", [0, 100_000])
 def test_an_absurd_worker_count_is_refused(count, tmp_path):
     with pytest.raises(rc.InputError, match="workers must be from 1"):
@@ -70,18 +52,12 @@ def test_an_absurd_worker_count_is_refused(count, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_local_sockets_listen_on_loopback_only(pool):
-    processes = [psutil.Process(pid) for pid in (os.getpid(), *pool.client.run(os.getpid).values())]
-    assert len(set(processes)) == 3
-    for process in processes:
-        listening = {c.laddr.ip for c in process.net_connections() if c.status == psutil.CONN_LISTEN}
-        assert listening == {"127.0.0.1"}
-
-
-def test_an_existing_scheduler_is_used_and_left_running(pool):
-    with rc.open_workers(scheduler=pool.client.scheduler.address) as workers:
-        pids = workers.map(os.getpid, [()] * 4)
-    assert set(pids) <= set(pool.client.run(os.getpid).values())
+def test_local_workers_are_other_processes_with_one_thread_and_no_open_port(pool):
+    (pid,) = pool.results(os.getpid, [()])
+    assert pid != os.getpid()
+    assert psutil.Process(pid).net_connections() == []
+    names = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
+    assert list(pool.results(os.getenv, [(name,) for name in names])) == ["1"] * 3
 
 
 def test_a_jobs_own_timeout_is_raised_rather_than_waited_for(pool):
@@ -89,7 +65,7 @@ def test_a_jobs_own_timeout_is_raised_rather_than_waited_for(pool):
         raise TimeoutError("from the job")
 
     with pytest.raises(TimeoutError, match="from the job"):
-        pool.map(fail, [()])
+        list(pool.results(fail, [()]))
 
 
 def test_a_killed_workers_job_is_redone(tmp_path):
@@ -101,20 +77,19 @@ def test_a_killed_workers_job_is_redone(tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return number**2
 
-    with rc.open_workers(1) as workers:
-        assert workers.map(square, [(1,), (2,), (3,)]) == [1, 4, 9]
-        replacement = psutil.Process(workers.everywhere(os.getpid))
+    with rc.open_workers(2) as workers:
+        assert list(workers.results(square, [(1,), (2,), (3,)])) == [1, 4, 9]
+        replacement = psutil.Process(*workers.results(os.getpid, [()]))
     assert marker.exists()
     assert has_ended(replacement)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "sigkill"])
-def test_a_stopped_command_leaves_no_worker_and_resumes_exactly(stop, pool, tmp_path):
-    # With no validation before the stop, the command is spared importing TensorFlow.
+def test_a_stopped_command_leaves_no_worker_and_resumes_exactly(stop, tmp_path):
     config = tiny(**CARTPOLE, search="gradient", generations=1_000_000, validate_every=1_000_000)
     run, settings = rc.Run(tmp_path / "stopped"), tmp_path / "settings.yaml"
     settings.write_text(config.model_dump_json())
-    arguments = ["train", settings, "--out", run.folder, "--workers", "1"]
+    arguments = ["train", settings, "--out", run.folder, "--workers", "2"]
     command = psutil.Popen(
         [*COMMAND, *arguments],
         stderr=subprocess.PIPE,
@@ -141,7 +116,7 @@ def test_a_stopped_command_leaves_no_worker_and_resumes_exactly(stop, pool, tmp_
     assert "Traceback" not in errors
     config = config.replace(generations=len(run.history) + 3)
     assert_same_run(
-        *(rc.train(config, out, pool, progress=False) for out in (run.folder, tmp_path / "straight"))
+        *(rc.train(config, out, 1, progress=False) for out in (run.folder, tmp_path / "straight"))
     )
 
 

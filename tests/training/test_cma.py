@@ -1,21 +1,18 @@
-"""The parts of the searches that need no model: CMA-ES, advantages and the rollout loop's accounts."""
+"""CMA-ES, and the learner that is built on it."""
 
 import io
+import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from rcrc_kit import quick, tiny
+from rcrc_kit import CARTPOLE, tiny, trained
+from sklearn.decomposition import PCA
 
 import rcrc_keras as rc
-from rcrc_keras.agents.rollout import Episodes, play
-from rcrc_keras.envs.arena import Step
-from rcrc_keras.envs.spaces.interface import CAR_INTERFACE
 from rcrc_keras.models.ridge import NormalEquations
+from rcrc_keras.training.cma.learner import FADE, whitened_basis
 from rcrc_keras.training.cma.strategy import CMAES
-from rcrc_keras.training.gradient.experience import _Log, estimate
-from rcrc_keras.training.gradient.learner import _unit_step
+from rcrc_keras.workers import Workers
 
 
 def climb(search, generations):
@@ -132,77 +129,29 @@ def test_an_oversized_covariance_is_refused_before_anything_is_written(tmp_path)
         CMAES(2_000_000, 0.1, 4096, 0, diagonal=True)
 
 
-@given(st.lists(st.tuples(st.integers(1, 12), st.booleans()), min_size=1, max_size=4), st.integers(1, 3))
-@quick
-def test_advantages_and_returns_equal_a_plain_loop(episodes, skip):
-    frames, terminal = map(np.array, zip(*episodes, strict=True))
-    looks, random = -(-frames // skip), np.random.default_rng(0)
-    running = np.arange(looks.max())[:, None] < looks
-    rewards, values = random.normal(size=(2, *running.shape)) * running
-    discount, trace = 0.9**skip, 0.7**skip
-    advantages, returns = np.zeros((2, *running.shape))
-    for i, count in enumerate(looks):
-        advantage = future = next_value = 0
-        for t in reversed(range(count)):
-            if t == count - 1 and not terminal[i]:
-                future = values[t, i]  # cut short, so the critic's guess stands
-            else:
-                advantage = (
-                    rewards[t, i] + discount * next_value - values[t, i] + discount * trace * advantage
-                )
-                future = rewards[t, i] + discount * future
-            advantages[t, i], returns[t, i], next_value = advantage, future, values[t, i]
-    config = tiny(discount=0.9, trace_decay=0.7, frame_skip=skip)
-    found = estimate(config, Episodes(rewards.sum(0), frames, terminal), rewards, values[running])
-    np.testing.assert_allclose(found, [advantages[running], returns[running]], atol=1e-12)
-
-
-def test_jumps_follow_each_episode_as_the_batch_shrinks():
-    features, lengths = np.random.default_rng(0).normal(size=(9, 4, 5)), np.array([2, 9, 5, 8])
-    log = _Log(tiny(smoothing=1), 4)
-    for look, rows in enumerate(features):
-        active = np.flatnonzero(lengths > look)
-        log.look(active, rows[active], np.zeros((len(active), 1)))
-    jumps = np.array(
-        [features[t, i] - features[t - 1, i] for t in (2, 5, 8) for i in range(4) if t < lengths[i]]
-    )
-    np.testing.assert_allclose(log.jumps(), 3 * jumps.T @ jumps)
-
-
-def test_smoothing_equals_least_squares_with_rows_that_ask_for_no_jump():
+def test_the_whitened_basis_equals_scikit_learns_pca():
     random = np.random.default_rng(0)
-    x, y = (
-        np.column_stack([random.normal(size=(200, 3)).cumsum(0), np.ones(200)]),
-        random.normal(size=(200, 2)),
-    )
-    jumps = 10 * np.diff(x, axis=0)
-    expected = np.linalg.lstsq(np.vstack([x, jumps]), np.pad(y, ((0, 199), (0, 0))), rcond=None)[0]
-    found = _unit_step(NormalEquations.of(x, y), 0, jumps.T @ jumps)
-    np.testing.assert_allclose(found, expected / np.sqrt(np.mean((x @ expected) ** 2)), atol=1e-3)
+    x = random.normal(size=(300, 6)) @ random.normal(size=(6, 6)) + 3
+    features = np.column_stack([x, np.ones(300)])
+    found = features @ whitened_basis(NormalEquations.of(features, x[:, :1]), 4)
+    expected = PCA(4, whiten=True).fit_transform(x) * np.sqrt(300 / 299 / (1 + np.arange(4) / FADE))
+    np.testing.assert_allclose(found[:, :4] * np.sign(found[0, :4] * expected[0]), expected, atol=1e-6)
+    np.testing.assert_allclose(found[:, 4], 1)
 
 
-class Script:
-    """An arena whose episodes pay the listed rewards and then end."""
-
-    interface = CAR_INTERFACE
-
-    def __init__(self, *episodes):
-        self._left = [list(rewards) for rewards in episodes]
-
-    def __len__(self):
-        return len(self._left)
-
-    def step(self, active, actions):
-        assert len(actions) == len(active)
-        rewards = np.array([self._left[i].pop(0) for i in active], float)
-        over = np.array([not self._left[i] for i in active])
-        return Step(rewards, over, over)
+def test_a_feature_that_never_varied_is_not_blown_up():
+    features = np.column_stack([np.linspace(-1, 1, 50), np.zeros(50), np.ones(50)])
+    assert np.abs(features @ whitened_basis(NormalEquations.of(features, features), 2)).max() < 2
 
 
-@pytest.mark.parametrize("skip", [1, 3])
-def test_stopping_a_stalled_episode_saves_frames_and_keeps_its_score(skip):
-    episodes = [5] + [-0.1] * 19, [-0.1, -0.1, -0.1, 2] * 5, [-0.1, -0.1, -0.1, -100]
-    config = tiny(max_steps=20, frame_skip=skip)
-    played = play(Script(*episodes), lambda active: np.zeros((len(active), 3)), config, patience=4)
-    np.testing.assert_allclose(played.scores, [sum(rewards) for rewards in episodes])
-    assert played.frames.tolist() == [5, 20, 4]
+def test_a_candidate_is_not_copied_for_each_of_its_episodes(tmp_path):
+    sent = []
+
+    class Weighing(Workers):
+        def results(self, function, jobs):
+            sent.append(len(pickle.dumps(jobs)))
+            return super().results(function, jobs)
+
+    config = tiny(**CARTPOLE, reservoir=256, covariance="diagonal", episodes=24, generations=1)
+    run = trained(config, tmp_path, Weighing())
+    assert sent[0] < 3 * config.population * run.agent.readout.nbytes

@@ -34,15 +34,15 @@ def assert_events_equal_history(run):
         assert [(event.step, event.value) for event in events.Scalars(tag)] == list(expected.items())
 
 
-def test_a_sweep_grows_without_training_anything_twice(pool, tmp_path):
-    first = sweep(COMMON | {"seeds": [0], "variants": {"old name": {}}}, tmp_path, pool, progress=False)
+def test_a_sweep_grows_without_training_anything_twice(tmp_path):
+    first = sweep(COMMON | {"seeds": [0], "variants": {"old name": {}}}, tmp_path, 1, progress=False)
     kept = first.runs["old name", 0].folder / "checkpoint.npz"
     written = kept.stat().st_mtime_ns
-    grown = sweep(COMMON, tmp_path, pool, progress=False, seeds=[0, 1], grid={"sigma": ["1e-1", 2]})
+    grown = sweep(COMMON, tmp_path, 1, progress=False, seeds=[0, 1], grid={"sigma": ["1e-1", 2]})
     assert grown.runs["sigma=0.1", 0].folder == kept.parent
     assert kept.stat().st_mtime_ns == written
 
-    alone = rc.train(rc.Config(**COMMON, sigma=2, seed=1), tmp_path / "alone", pool, progress=False)
+    alone = rc.train(rc.Config(**COMMON, sigma=2, seed=1), tmp_path / "alone", 1, progress=False)
     assert_same_run(grown.runs["sigma=2.0", 1], alone)
     results = pd.read_csv(tmp_path / "results.csv")
     assert len(results) == 8
@@ -54,12 +54,11 @@ def test_a_sweep_grows_without_training_anything_twice(pool, tmp_path):
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_command_resumes_when_generations_rise_and_logs_every_step_once(pool, tmp_path, monkeypatch):
-    pytest.importorskip("tensorboard")
+def test_the_command_resumes_when_generations_rise_and_logs_every_step_once(tmp_path, monkeypatch):
     monkeypatch.setattr(sweeps, "save_figure", lambda *_: None)
     file, out = tmp_path / "sweep.yaml", tmp_path / "out"
     file.write_text("".join(f"{key}: {value}\n" for key, value in COMMON.items()) + "seeds: [3]")
-    command = ["sweep", str(file), "--out", str(out), "--scheduler", pool.client.scheduler.address]
+    command = ["sweep", str(file), "--out", str(out), "--workers", "1"]
     for options in ([], ["--set", "generations=4", "--tensorboard"]):
         result = CliRunner().invoke(cli.app, [*command, *options], catch_exceptions=False)
         assert "Wrote results.csv" in result.stdout
@@ -69,16 +68,15 @@ def test_the_command_resumes_when_generations_rise_and_logs_every_step_once(pool
 
 
 @pytest.mark.parametrize("left", [0, 0.7, 1], ids=["empty", "cut", "whole"])
-def test_tensorboard_events_are_mended_and_continued(left, pool, tmp_path):
-    pytest.importorskip("tensorboard")
+def test_tensorboard_events_are_mended_and_continued(left, tmp_path):
     config = tiny(**COMMON)
-    rc.train(config, tmp_path, pool, progress=False)
+    rc.train(config, tmp_path, 1, progress=False)
     assert not list(tmp_path.glob("*tfevents*"))
-    assert_events_equal_history(rc.train(config, tmp_path, pool, tensorboard=True))
+    assert_events_equal_history(rc.train(config, tmp_path, 1, tensorboard=True))
     (events,) = tmp_path.glob("*tfevents*")
     before = events.read_bytes()
     events.write_bytes(before[: int(left * len(before))])
-    run = rc.train(config.replace(generations=3), tmp_path, pool, progress=False, tensorboard=True)
+    run = rc.train(config.replace(generations=3), tmp_path, 1, progress=False, tensorboard=True)
     assert_events_equal_history(run)
     assert events.read_bytes().startswith(before)
 
@@ -121,17 +119,20 @@ def test_a_folders_name_stays_the_same_between_releases():
         ({"grid": {"sigma": ["1e-3", 0.001]}}, "have the same settings"),
         ({"grid": {"model": ["dense"]}}, "model is in the grid"),
         ({"variants": {False: {}}}, "in quotes"),
-        ({"variants": {"a": {}, "b": {"env": "Nowhere-v0"}}}, "In 'b': .*Nowhere"),
-        ({"variants": {"a": {}, "b": {"components": 99}}}, "In 'b': components is 99"),
-        ({"variants": {"a": {}, "b": {"model": "dense_esn", "sparsity": 0.999}}}, "In 'b': sparsity"),
+        ({"variants": {"a": {}, "b": {"env": "Nowhere-v0"}}}, "In 'b, seed 0': .*Nowhere"),
+        ({"variants": {"a": {}, "b": {"components": 99}}}, "In 'b, seed 0': components is 99"),
+        ({"variants": {"a": {}, "b": {"model": "dense_esn", "sparsity": 0.999}}}, "In 'b, seed 0': sparsity"),
         ({"seeds": range(10**30)}, "over 1,000 values"),
         ({"grid": dict.fromkeys(["sigma", "ridge", "damping"], range(1, 1001))}, "1,000,000,000 runs"),
+        ({"grid": {"step_size": [0.1, 0.2]}}, "step_size"),
+        ({"step_size": 0.1}, "would use step_size"),
+        ({"grid": {"leak_rate": [0.1, 0.2]}}, "would use leak_rate"),
         ({"generations": 300_000}, "300,000 generations"),
     ],
 )
-def test_a_bad_sweep_is_refused_before_any_run(changes, message, pool, tmp_path):
+def test_a_bad_sweep_is_refused_before_any_run(changes, message, tmp_path):
     with pytest.raises(rc.InputError, match=message):
-        sweep(COMMON | {"seeds": [0]} | changes, tmp_path / "out", pool)
+        sweep(COMMON | {"seeds": [0]} | changes, tmp_path / "out", 1)
     assert not (tmp_path / "out").exists()
 
 
