@@ -73,6 +73,7 @@ def test_a_factory_that_cannot_travel_is_named_and_trains_in_this_process(pool, 
     assert len(rc.train(config, tmp_path, 1, progress=False).history) == 3
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*already returned terminated")
 SCRIPT = """
 import gymnasium as gym
 

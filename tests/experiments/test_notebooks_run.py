@@ -67,10 +67,11 @@ def test_in_jupyterlab_an_edit_trains_a_new_agent_under_the_projects_outputs(tmp
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in experiment_names()]
 )
-def test_notebook_completes_at_its_tiny_size(name, tmp_path):
+def test_notebook_completes_at_its_tiny_size(name, tmp_path, capfd):
     reproduce([name], size="tiny", out=tmp_path)
     record = read_record(tmp_path / "tiny" / name)
     assert record.status == "complete", record.reason
+    assert "Warning" not in capfd.readouterr().err
 
     cells = nbformat.read(tmp_path / "tiny" / name / EXECUTED, as_version=4).cells
     outputs = [output for cell in cells for output in cell.get("outputs", [])]

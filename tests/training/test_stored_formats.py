@@ -4,13 +4,17 @@ import json
 import shutil
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+from gymnasium.spaces import Box, Dict, Discrete, Tuple
+from rcrc_kit import register_toy, scores_of, trained
 
 import rcrc_keras as rc
 from rcrc_keras import sweeps
 from rcrc_keras.experiments.rcrc import driving
+from rcrc_keras.models.backend import keras
 from rcrc_keras.report import write_report
 from rcrc_keras.runner.record import check_folder, read_record
 from rcrc_keras.settings import presets
@@ -107,3 +111,52 @@ def test_an_experiments_folder_is_recognised_and_reported(tmp_path):
     report = write_report(tmp_path).read_text()
     assert "98.98% with 60,000 rows" in report
     assert "(digits/scores.csv)" in report
+
+
+PICTURE = np.random.RandomState(0).randint(0, 256, (96, 96, 3)).astype(np.uint8)
+# Each agent's observation space, an observation, and the action that 0.4.2 gave on seeing that twice.
+OLD_AGENTS = {
+    "dict-key": (
+        Dict(screen=Box(0, 255, (20, 30, 3), np.uint8), b=Discrete(3)),
+        {"screen": PICTURE[:20, :30], "b": 1},
+        [0.341521, 0.038893],
+    ),
+    "rescaled-tuple": (
+        Tuple([Discrete(3, start=2), Dict(a=Box(-1, 3, (3,)))]),
+        (3, {"a": [2.5, -0.5, 1]}),
+        [0.630823, 0.584299],
+    ),
+    "channels-first": (
+        Box(0, 255, (3, 20, 20), np.uint8),
+        PICTURE[:20, :20].transpose(2, 0, 1),
+        [0.407905, 0.395285],
+    ),
+    # Today these would be read as numbers, and have their score blanked.
+    "grey": (Box(0, 1, (8, 16)), PICTURE[:8, :16, 0] / 255, [0.011176, -0.004973]),
+    "alias": (None, PICTURE, [0.296938, 0.766386, 0.74428]),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*latest versioned environment")
+@pytest.mark.parametrize("name", OLD_AGENTS)
+def test_an_agent_of_each_kind_acts_as_it_did_and_can_be_evaluated(name, monkeypatch):
+    (space, observation, expected), path = OLD_AGENTS[name], FIXTURES / "agents-format-1" / f"{name}.keras"
+    for agent in (rc.load_agent(path), keras.saving.load_model(path)):
+        _, state = agent.act(observation, agent.initial_state())
+        np.testing.assert_allclose(agent.act(observation, state)[0], expected, atol=1e-5)
+    register_toy(monkeypatch, space, Box(-0.1, 0.7, (2,), np.float64))
+    assert np.isfinite(scores_of(path, 1, max_steps=3)).all()
+
+
+@pytest.mark.parametrize("has_agent", [True, False])
+def test_a_run_under_a_lambdas_old_name_resumes_and_then_knows_its_factory(has_agent, tmp_path):
+    stored = rc.Run(FIXTURES / "run-format-1-lambda")
+    folder = shutil.copytree(stored.folder, tmp_path / "run")
+    if not has_agent:
+        (folder / "agent.keras").unlink()
+    config = stored.config.replace(env=lambda: gym.make("CartPole-v1"), generations=4)
+    history = trained(config, folder).history
+    assert history[:2].equals(stored.history)
+    assert history["mean"].tolist() == [9.5, 10.25, 9.75, 10.5]
+    with pytest.raises(rc.InputError, match="code or data has changed"):
+        trained(config.replace(env=lambda: gym.make("CartPole-v1", 9)), folder)
