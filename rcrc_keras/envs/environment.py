@@ -62,7 +62,9 @@ class Environment:
     def arena(self, seeds: Sequence[int], render: bool = False) -> Arena:
         if self.is_simulated:
             return self.task.simulator(seeds)
-        kind = self.settings.model_dump_json() if self.task.is_reusable and not render else None
+        # A user's own wrappers may remember earlier episodes, and their code may change under one name.
+        is_reused = task_named(self.settings.env).is_reusable and not render
+        kind = self.settings.model_dump_json() if is_reused else None
         return GymnasiumArena(lambda: self.make(render), self.task, self.interface, seeds, kind)
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """Environments kept running between a worker's batches, because they are slow to start."""
 
+import atexit
 import threading
 
 import gymnasium as gym
@@ -39,3 +40,4 @@ class Spares:
 
 
 SPARES = Spares()
+atexit.register(SPARES.close)

@@ -184,3 +184,19 @@ def test_dooms_last_picture_is_not_black(monkeypatch):
         observation, _, _, truncated, _ = env.step(0)
     assert truncated
     assert observation["screen"].any()
+
+
+def test_a_game_in_the_users_own_wrappers_is_not_reused():
+    import ale_py  # noqa: F401
+
+    config = tiny(env=lambda: gym.Wrapper(gym.make("ALE/Breakout-v5")), max_steps=1)
+    assert frames_of(config, [1])[1] is not frames_of(config, [1])[1]
+
+
+def test_spare_games_are_closed_before_python_ends():
+    """Or ALE's bindings print a page about leaks."""
+    script = """if True:
+        import rcrc_keras as rc
+        from rcrc_keras.envs.environment import Environment
+        Environment.of(rc.Config(env="ALE/Breakout-v5")).arena([0]).close()"""
+    assert run_python("-c", script).stderr == ""

@@ -15,7 +15,7 @@ import rcrc_keras as rc
 from rcrc_keras.envs import factories
 from rcrc_keras.envs.environment import Environment
 from rcrc_keras.envs.factories import pinned_name
-from rcrc_keras.experiments.beyond.environments import cartpole_without_velocities
+from rcrc_keras.experiments.suite.tasks import cartpole_without_velocities
 
 
 def pole(limit):

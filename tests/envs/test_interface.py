@@ -210,6 +210,7 @@ def action_spaces(draw):
     return draw(st.sampled_from(boxes + choices))
 
 
+@pytest.mark.filterwarnings("ignore:.*Casting input")  # an action with no axes is a NumPy scalar
 @given(action_spaces(), st.sampled_from(["cma", "gradient"]))
 @settings(quick, max_examples=60)
 def test_every_action_is_in_its_space(tmp_path_factory, space, search):
