@@ -30,7 +30,14 @@ def made_up(levels, scatters, generations=400, **settings):
         history = pd.DataFrame({"best": random.normal(level, scatter, generations)})
         runs[model] = SimpleNamespace(config=config, history=history)
         tests[model] = Evaluation(
-            np.arange(100), random.normal(level, 20, 100), None, np.zeros(100, bool), config, "reward", []
+            np.arange(100),
+            random.normal(level, 20, 100),
+            None,
+            np.zeros(100, bool),
+            config,
+            "reward",
+            None,
+            [],
         ).to_dict()
     return runs, tests
 

@@ -189,6 +189,7 @@ def test_a_repeated_picture_is_not_computed_again_and_changes_no_bit(changes, mo
     def policy(active):
         rows = active if len(steps) < 80 else active[:2]  # as if an episode had ended
         steps.append((arena.observe(rows, 64), stream(rows)))
+        stream.acted(rows, np.zeros((len(rows), 3)))
         return np.array([brake, gas if len(steps) > 70 else brake, brake])
 
     with monkeypatch.context() as patch:

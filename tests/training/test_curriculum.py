@@ -19,5 +19,5 @@ def test_the_worst_share_of_the_seeds_comes_again_and_the_rest_are_new(replay, s
     assert np.isin(second[:8], first).sum() == 8 * replay
     members = sorted([scores[:8].mean(), scores[8:].mean()])
     assert row == pytest.approx(
-        {"frames": 80, "worst": members[0], "mean": scores.mean(), "best": members[1]}
+        {"frames": 80, "episodes": 16, "worst": members[0], "mean": scores.mean(), "best": members[1]}
     )
