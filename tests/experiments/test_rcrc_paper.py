@@ -34,9 +34,9 @@ def made_up(levels, scatters, generations=400, **settings):
             random.normal(level, 20, 100),
             None,
             np.zeros(100, bool),
+            np.zeros(2),
             config,
             "reward",
-            None,
             [],
         ).to_dict()
     return runs, tests
