@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from rcrc_kit import CARTPOLE, assert_same_run, tiny
 from scipy import stats
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
 
 import rcrc_keras as rc
@@ -26,8 +27,7 @@ def folders(source, out=Path("nowhere")):
 
 
 def assert_events_equal_history(run):
-    loader = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    events = loader.EventAccumulator(str(run.folder), purge_orphaned_data=False).Reload()
+    events = EventAccumulator(str(run.folder), purge_orphaned_data=False).Reload()
     assert sorted(events.Tags()["scalars"]) == sorted(TAGS.values())
     for column, tag in TAGS.items():
         expected = run.history.set_index("generation")[column].dropna().astype(np.float32)
