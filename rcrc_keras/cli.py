@@ -42,7 +42,7 @@ EnvKwargs = Annotated[
 def train(
     out: Annotated[Path, typer.Option(help="The run folder. The same command again resumes.")],
     params: Annotated[
-        str, typer.Argument(help="A YAML file, or a preset: paper, evolve, imitate.")
+        str, typer.Argument(help="A YAML file, a preset such as paper, evolve or imitate, or a run folder.")
     ] = "evolve",
     changes: Changes = None,
     workers: WorkerCount = None,
@@ -52,10 +52,16 @@ def train(
 ) -> None:
     """Train an agent."""
     from rcrc_keras.config import Config
+    from rcrc_keras.settings.presets import PRESETS
     from rcrc_keras.settings.reading import read_assignments
 
     _import_all(modules)
-    config = Config.from_yaml(params, **read_assignments(changes or []))
+    if Path(params).is_dir() and params.lower() not in PRESETS:
+        from rcrc_keras.training.runs import Run
+
+        config = Run(params).config.replace(**read_assignments(changes or []))
+    else:
+        config = Config.from_yaml(params, **read_assignments(changes or []))
     from rcrc_keras.scores import shown
     from rcrc_keras.training.loop import train
 

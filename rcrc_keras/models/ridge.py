@@ -73,17 +73,19 @@ class NormalEquations:
         return solved[:, :-1] if np.linalg.norm(solved[:, -1]) < _TOLERATED_ERROR else None
 
 
-def solver(gram: np.ndarray, penalty: float | np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def solver(
+    gram: np.ndarray, penalty: float | np.ndarray, products: type = np.float64
+) -> Callable[[np.ndarray], np.ndarray]:
     """From XᵀY to the ridge regression's weights, for any number of Y at the cost of one factorisation.
 
     Where a singular XᵀX swallows the penalty in rounding, the penalty is raised to the size of that
-    rounding, which gives nearly the minimum-norm solution.
+    rounding, which gives nearly the minimum-norm solution. `products` is the type that XᵀX was computed in.
     """
     try:
         factor = _factor(gram, penalty)
     except linalg.LinAlgError:
         factor = None  # retry outside the handler, whose traceback holds a copy of the matrix
-    rounding = 16 * np.finfo(float).eps * np.trace(gram) + np.finfo(float).tiny
+    rounding = 16 * np.finfo(products).eps * np.trace(gram) + np.finfo(float).tiny
     return partial(linalg.cho_solve, factor or _factor(gram, penalty + rounding), check_finite=False)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rcrc_kit import assert_same_run, quick, tiny
+from rcrc_kit import Toy, assert_same_run, quick, tiny
 from scipy.special import log_softmax
 
 import rcrc_keras as rc
@@ -143,6 +143,16 @@ def test_the_default_learns_whatever_the_units_and_whenever_it_is_paid(options, 
     run = trained(tmp_path, partial(Dial, **options), generations=25)
     score = (run.manifest["chosen"]["validation"] - 5 * options.get("offset", 0)) / options.get("scale", 1)
     assert score > -0.5  # standing still gives −2.5
+
+
+def test_a_reading_that_never_changes_is_no_obstacle(tmp_path):
+    run = trained(
+        tmp_path,
+        partial(Toy, gym.spaces.Box(1, 1, (1,)), gym.spaces.Box(-1, 1, (2,))),
+        max_steps=20,
+        generations=8,
+    )
+    assert run.manifest["chosen"]["validation"] > 39
 
 
 def test_the_default_climbs_a_hill_that_pays_nothing_on_the_way(tmp_path):

@@ -42,7 +42,7 @@ def improved(
     one[batch.is_final] = batch.final_inputs[:, -1]
     effect = _traced_errors(blank, one, batch.is_final, batch.discount, TRACE).sum()
     start = np.append(weights[:-1], weights[-1] - batch.advantages(weights, TRACE).sum() / effect)
-    solve, change = solver(gram, penalties), np.zeros(len(weights))
+    solve, change = solver(gram, penalties, np.float32), np.zeros(len(weights))
     for _ in range(ROUNDS):
         pull = batch.advantages(start + change, TRACE).astype(np.float32) @ batch.inputs
         change += solve(pull - past @ change - penalties * change)

@@ -26,6 +26,7 @@ NOISE_DECAY, LEAST_NOISE = (
     0.15,
     0.125,
 )  # noise that learns also falls as generation^−0.15, to this share of sigma
+FLOOR = 1e-4
 CARRYING_DAMPING = 0.003
 _STATE = ("readout", "average", "critic", "gram", "noise", "updates", "length", "frames", "is_lost")
 
@@ -118,7 +119,7 @@ class PolicyGradient(Learner[GradientSettings]):
         if settings.smoothing:
             gram += settings.smoothing * self._gram[-1, -1] * jumps(seen, threads)
         targets = np.hstack([scores * advantages, self._exploration.excess(logits, sigmas) * steps[:, None]])
-        direction, excess = np.hsplit(solver(gram, penalties)((targets.T @ seen.features).T), 2)
+        direction, excess = np.hsplit(solver(gram, penalties, np.float32)((targets.T @ seen.features).T), 2)
         change = (seen.features @ direction.astype(np.float32))[steps]
         if spread := np.sqrt(np.mean(np.square(change, dtype=float))):
             direction *= (
@@ -146,12 +147,8 @@ class PolicyGradient(Learner[GradientSettings]):
         """Relative to the inputs' variance, so that units do not matter. The floor covers rounding."""
         squares = gram.diagonal()
         variances = np.maximum(squares - gram[-1] ** 2 / gram[-1, -1], 0)
-        return np.append(
-            damping * self.player.extractor.penalties(variances[:-1])
-            + 1e-5 * squares[:-1]
-            + 1e-8 * squares[-1],
-            0,
-        )
+        floor = FLOOR * (squares[:-1] + FLOOR * squares[-1])
+        return np.append(damping * self.player.extractor.penalties(variances[:-1]) + floor, 0)
 
     def _refit(self, seen: Experience, inputs: np.ndarray) -> np.ndarray:
         """Fit the extractor's statistics anew, and carry the readouts over so that they act as before."""
@@ -164,9 +161,9 @@ class PolicyGradient(Learner[GradientSettings]):
         gram, means = gram_of(inputs), outputs.mean(axis=0)
         cross = inputs.T @ (outputs - means).astype(np.float32) + np.outer(gram[-1], means)
         own = gram[np.ix_(self._own, self._own)]
-        readouts = solver(own, self._penalties(own, CARRYING_DAMPING))(cross[self._own, :-1])
+        readouts = solver(own, self._penalties(own, CARRYING_DAMPING), np.float32)(cross[self._own, :-1])
         self._readout, self._average = np.hsplit(readouts, 2)
-        self._critic = solver(gram, self._penalties(gram, CARRYING_DAMPING))(cross[:, -1])
+        self._critic = solver(gram, self._penalties(gram, CARRYING_DAMPING), np.float32)(cross[:, -1])
         self._gram = gram / len(inputs) * 0.5 * (self._updates > 1)
         return inputs
 
