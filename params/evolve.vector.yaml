@@ -27,7 +27,7 @@ averaging: 0.6
 curiosity: 50
 
 generations: 1000000
-plateau: 6
+plateau: 60
 batch_size: 32
 validate_every: 1
 validation_share: 0.2

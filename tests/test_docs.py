@@ -1,12 +1,15 @@
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from rcrc_kit import drive, tiny
+from rcrc_kit import drive, run_python, tiny
 
 import rcrc_keras as rc
 from rcrc_keras import reproduce
+from rcrc_keras.settings.parts import EXTRACTORS, LEARNERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -59,10 +62,28 @@ def test_the_reproduce_example_gives_its_seed_to_some_notebooks(tmp_path, monkey
     assert {job.get("seed") for job in jobs} == {2, None}
 
 
+def test_a_learner_is_one_folder_and_one_line(tmp_path):
+    for name in ("rcrc_keras", "params"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    (folder := tmp_path / "rcrc_keras/training/climbing").mkdir()
+    for name, code in zip(("settings.py", "learner.py"), examples("architecture.md"), strict=True):
+        (folder / name).write_text(code)
+    line = re.search(r'`("climbing": .*?)`', (ROOT / "docs/architecture.md").read_text("utf-8"))[1]
+    parts = tmp_path / "rcrc_keras/settings/parts.py"
+    parts.write_text(parts.read_text().replace("LEARNERS = {", "LEARNERS = {" + line))
+    changes = ["env=CartPole-v1", "model=dense", "search=climbing", "stride=1", "generations=20"]
+    result = run_python(
+        "-m", "rcrc_keras", "train", "paper", "--out=run", *(f"--set={c}" for c in changes), cwd=tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+    assert pd.read_csv(tmp_path / "run/history.csv").validation.max() > 100
+
+
 def test_the_settings_page_describes_every_setting():
     page = (ROOT / "docs/settings.md").read_text("utf-8")
-    rows = dict(re.findall(r"^\| `(\w+)` \|.*\| (.+) \|$", page, re.M))
-    assert rows == {name: field.description for name, field in rc.Config.model_fields.items()}
+    rows = set(re.findall(r"^\| `(\w+)` \|.*\| (.+) \|$", page, re.M))
+    groups = [rc.Config, *(part.settings_class() for part in [*LEARNERS.values(), *EXTRACTORS.values()])]
+    assert rows == {(key, field.description) for group in groups for key, field in group.model_fields.items()}
     assert run_examples("settings.md")["longer"].generations == 300
 
 

@@ -123,7 +123,8 @@ def _make(
             env = _call_factory(factory, options, draws)
         else:
             options |= {"render_mode": "rgb_array"} if draws else {}
-            env = gym.make(name, **{"max_episode_steps": limit, "disable_env_checker": True} | options)
+            options = {"max_episode_steps": limit, "disable_env_checker": True} | options
+            env = gym.make(name, **options)
     except InputError:
         raise
     except (Exception, SystemExit) as error:  # each simulator has its own for a bad option

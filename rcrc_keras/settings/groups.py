@@ -108,7 +108,7 @@ class Budget(Group):
     max_minutes: float | None = setting(None, "Stop after this long", gt=0)
     target_score: float | None = setting(None, "Stop when a validation reaches this score")
     plateau: int | None = setting(
-        None, "Stop when this many validations, and a third of the run, gained nothing", ge=1
+        None, "Stop when validation has not improved for this many generations, and a third of the run", ge=1
     )
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import dropwhile
 from typing import Any
 
 from rcrc_keras.scores import shown
@@ -31,9 +30,10 @@ def _reason_in_scores(budget: Budget, history: History) -> str | None:
     if budget.target_score is not None and scores[-1] >= budget.target_score:
         return f"validation had reached the target of {shown(budget.target_score)}"
     nearly_best = max(scores) - SMALLEST_GAIN * (max(scores) - min(*scores, history[0]["mean"]))
-    since = [*dropwhile(lambda row: row["validation"] < nearly_best, validated)]
-    if budget.plateau and len(since) > budget.plateau and since[0]["frames"] <= 2 / 3 * since[-1]["frames"]:
-        return f"validation had not improved since generation {since[0]['generation']:.0f}"
+    peak, last = next(row for row in validated if row["validation"] >= nearly_best), validated[-1]
+    waited = last["generation"] - peak["generation"]
+    if budget.plateau and waited >= budget.plateau and peak["frames"] <= 2 / 3 * last["frames"]:
+        return f"validation had not improved since generation {peak['generation']:.0f}"
     return None
 
 

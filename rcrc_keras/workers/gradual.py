@@ -30,7 +30,7 @@ class GradualWorkers(Workers):
             if not self._trial and self._seconds > START_SECONDS and seconds > SHORTEST_JOB:
                 # Receiving a job imports all that it needs. One that cannot be sent stays here for good.
                 trial = self._others.results(_receive, [(function, job)] * self._others.count)
-                self._trial = self._starter.submit(list, trial)
+                self._trial = self._starter.submit(all, trial)
             yield result
         yield from self._others.results(function, waiting)
 
@@ -42,5 +42,5 @@ class GradualWorkers(Workers):
         return bool(self._trial and self._trial.done() and not self._trial.exception())
 
 
-def _receive(*_: object) -> None:
-    pass
+def _receive(*_: object) -> bool:
+    return True

@@ -20,7 +20,7 @@ def history(*validations):
         ({"max_frames": 150}, [1, 2, 3], 2, "150 frames"),
         ({"max_minutes": 1.2}, [1, 2, 3, 4], 3, "1.2 minutes"),
         ({"target_score": 0}, [-1, np.nan, 0, 5], 3, "target of 0.0"),
-        ({"plateau": 2}, [1, 9, 9, np.nan, 9.01, 20], 5, "since generation 2"),
+        ({"plateau": 3}, [1, 9, 9, np.nan, 9.01, 20], 5, "since generation 2"),
         ({"plateau": 1}, [1, 2, 3, 4, 5, 6, 0, 0, 0, 0], 9, "since generation 6"),
     ],
 )

@@ -45,7 +45,7 @@ def curves(rows: pd.DataFrame, out: str | Path) -> Figure:
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, own.random.min() - 0.2 * (high - own.random.min())), high)
     handles = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    figure.legend(handles.values(), handles, loc="outside upper center", ncols=len(handles), frameon=False)
+    figure.legend(handles=handles.values(), loc="outside upper center", ncols=len(handles), frameon=False)
     figure.supxlabel("CPU seconds of training")
     figure.supylabel("Validation score")
     return figure

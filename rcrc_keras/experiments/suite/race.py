@@ -118,7 +118,9 @@ def race(
         for preset in task.presets:
             runs = [our_run(task, preset, seed, common, out) for seed in seeds]
             labels = {"group": task.group, "task": task.name, "preset": preset, "quoted": task.quoted}
-            own = [labels | {"seed": run.config.seed} | our_row(task, run, test_episodes) for run in runs]
+            own: list[Any] = [
+                labels | {"seed": run.config.seed} | our_row(task, run, test_episodes) for run in runs
+            ]
             rows += own
         middle = np.argsort([row["seconds_to_target"] for row in own])[len(own) // 2]
         for library, names in peers.items():

@@ -84,7 +84,7 @@ class SineFeatures(Extractor[SineSettings]):
 
         def with_echoes(echo_means: np.ndarray, whitening: np.ndarray) -> tuple[Self, np.ndarray]:
             arrays = (np.append(means, echo_means), np.sqrt(variances), whitening)
-            fitted = replace(
+            fitted: Self = replace(
                 self, arrays={k: a.astype("f4") for k, a in zip(self.array_shapes, arrays, strict=True)}
             )
             actions = self.interface.actions.as_input(logits)
