@@ -21,7 +21,7 @@ def from_text(tmp_path, text, **changes):
 @pytest.mark.parametrize("name", presets.PRESETS)
 def test_presets_load_and_survive_json(name):
     config = rc.Config.from_yaml(name)
-    assert name.startswith(config.recipe)
+    assert name.replace("tuned-", "evolve-").startswith(config.recipe)
     assert rc.Config.model_validate_json(config.model_dump_json()) == config
 
 
