@@ -5,18 +5,10 @@ import math
 import numpy as np
 from gymnasium.envs.box2d.car_racing import WINDOW_H
 
+from rcrc_keras.envs.car_racing import raster
 from rcrc_keras.envs.car_racing.kernels import kernel
 from rcrc_keras.envs.car_racing.physics import WHEELS
-from rcrc_keras.envs.car_racing.raster import (
-    COVERAGE_BITS,
-    FULL,
-    HEIGHT,
-    VIEW_HEIGHT,
-    WIDTH,
-    X_SCALE,
-    Y_SCALE,
-    clip16,
-)
+from rcrc_keras.envs.car_racing.raster import FULL, HEIGHT, VIEW_HEIGHT, WIDTH, X_SCALE, Y_SCALE
 
 Colour = tuple[int, int, int]
 Span = tuple[int, int]  # the first window pixel and the one after the last
@@ -93,7 +85,6 @@ def draw_dashboard(frame: np.ndarray, levels: np.ndarray, car: np.record) -> Non
     _add_bar(levels, yaw, GAUGE_ROWS, YAW_COLOUR, 1)
     for y in range(HEIGHT - VIEW_HEIGHT):
         for k in range(WIDTH * 3):
-            frame[VIEW_HEIGHT + y, k] = (
-                clip16(levels[y, k] - int(SHORTFALL * FULL), 0, 255 * FULL) >> COVERAGE_BITS
-            )
+            level = raster.clip16(levels[y, k] - int(SHORTFALL * FULL), 0, 255 * FULL)
+            frame[VIEW_HEIGHT + y, k] = level >> raster.COVERAGE_BITS
             levels[y, k] = 0

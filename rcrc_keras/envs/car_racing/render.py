@@ -8,7 +8,7 @@ from gymnasium.envs.box2d.car_racing import FPS, SCALE, ZOOM
 from rcrc_keras.envs.car_racing.dashboard import draw_dashboard, new_levels
 from rcrc_keras.envs.car_racing.kernels import direction, kernel
 from rcrc_keras.envs.car_racing.raster import HEIGHT, WIDTH, Camera, new_cells
-from rcrc_keras.envs.car_racing.scenery import draw_scenery
+from rcrc_keras.envs.car_racing.scenery import add_field, add_road, fill
 from rcrc_keras.envs.car_racing.sprite import body_sprites, draw_car
 from rcrc_keras.envs.frames import resize
 
@@ -29,17 +29,10 @@ class Renderer:
         self._scratch = (new_cells(), new_levels())
         self._chunk = np.empty((CHUNK, HEIGHT, WIDTH * 3), np.uint8)
 
-    def draw(
-        self,
-        active: np.ndarray,
-        size: int,
-        cars: np.ndarray,
-        tiles: np.ndarray,
-        circles: np.ndarray,
-        marks: np.ndarray,
-    ) -> np.ndarray:
+    def draw(self, active: np.ndarray, size: int, race: tuple[np.ndarray, ...]) -> np.ndarray:
+        """`race` holds the simulator's cars, tiles, circles and marks."""
         frames = np.empty((len(active), size, size, 3), np.uint8)
-        scene = (cars, tiles, circles, marks, _sprites(), *self._scratch)
+        scene = (*race, _sprites(), *self._scratch)
         if size == WIDTH:
             _draw_frames(frames.reshape(-1, HEIGHT, WIDTH * 3), active, *scene)
             return frames
@@ -67,6 +60,8 @@ def _draw_frames(
         car, slot = cars[i], cars[i].track_slot
         stage = min(car.steps, len(ZOOMS) - 1)
         camera = Camera(car.x, car.y, direction(-car.angle), ZOOMS[stage])
-        draw_scenery(frames[n], cells, camera, tiles[slot][: car.tile_count], circles[slot], marks[i])
+        add_field(cells, camera)
+        add_road(cells, camera, tiles[slot][: car.tile_count], circles[slot], marks[i])
+        fill(cells, frames[n])
         draw_car(frames[n], cells, car, sprites[stage], camera.zoom)
         draw_dashboard(frames[n], levels, car)

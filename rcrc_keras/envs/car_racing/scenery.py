@@ -5,41 +5,11 @@ import math
 import numpy as np
 from gymnasium.envs.box2d.car_racing import BORDER, GRASS_DIM, PLAYFIELD, WINDOW_H, WINDOW_W
 
+from rcrc_keras.envs.car_racing import raster, tracks
 from rcrc_keras.envs.car_racing.kernels import Vector, kernel, rotate
 from rcrc_keras.envs.car_racing.physics import UNTOUCHED
-from rcrc_keras.envs.car_racing.raster import (
-    CAR_X,
-    CAR_Y,
-    COVER,
-    COVERAGE_BITS,
-    FULL,
-    GRASS,
-    GREY,
-    RED,
-    ROW,
-    VIEW_HEIGHT,
-    WIDTH,
-    Y_SCALE,
-    Camera,
-    add_box,
-    add_edge,
-    add_faint_edge,
-    add_quad,
-    cell,
-    clip16,
-    to_byte,
-    to_window,
-    vertex,
-)
-from rcrc_keras.envs.car_racing.tracks import (
-    BACK_LEFT,
-    BACK_RIGHT,
-    FRONT_LEFT,
-    FRONT_RIGHT,
-    NO_KERB,
-    ROAD_GREY,
-    WHITE_KERB,
-)
+from rcrc_keras.envs.car_racing.raster import FULL, ROW, VIEW_HEIGHT, WIDTH, Camera, cell, clip16
+from rcrc_keras.envs.car_racing.tracks import NO_KERB, ROAD_GREY, WHITE_KERB
 
 # Every colour is the road's grey plus the layers. COVER hides the green of the field and the grass.
 FIELD_GREEN, GRASS_GREEN = 204, 230
@@ -54,15 +24,15 @@ GRASS_PERIOD = 2 * GRASS_DIM
 GRASS_SQUARES = round(PLAYFIELD / GRASS_PERIOD)  # on each side of an axis
 
 VIEW_HALF_WIDTH = WINDOW_W / 2  # window pixels
-VIEW_HALF_HEIGHT = VIEW_HEIGHT / Y_SCALE / 2
+VIEW_HALF_HEIGHT = VIEW_HEIGHT / raster.Y_SCALE / 2
 VIEW_MIDDLE = WINDOW_H - VIEW_HALF_HEIGHT
 SNAP_MARGIN = 3.0  # window pixels by which snapping and the outline can move a corner
 
 
 @kernel
 def _in_view(camera: Camera, x: float, y: float, radius: float) -> bool:
-    right, up = to_window(camera, x, y)
-    outside = max(abs(right - CAR_X) - VIEW_HALF_WIDTH, abs(up - VIEW_MIDDLE) - VIEW_HALF_HEIGHT)
+    right, up = raster.to_window(camera, x, y)
+    outside = max(abs(right - raster.CAR_X) - VIEW_HALF_WIDTH, abs(up - VIEW_MIDDLE) - VIEW_HALF_HEIGHT)
     return outside < radius * camera.zoom + SNAP_MARGIN
 
 
@@ -70,7 +40,7 @@ def _in_view(camera: Camera, x: float, y: float, radius: float) -> bool:
 def _view_bounds(camera: Camera) -> tuple[Vector, Vector]:
     """The lowest and highest corner of a box of the world that holds the whole view."""
     cos, sin = camera.turn
-    dx, dy = rotate(0.0, (VIEW_MIDDLE - CAR_Y) / camera.zoom, (cos, -sin))
+    dx, dy = rotate(0.0, (VIEW_MIDDLE - raster.CAR_Y) / camera.zoom, (cos, -sin))
     reach_x = (VIEW_HALF_WIDTH * abs(cos) + VIEW_HALF_HEIGHT * abs(sin) + SNAP_MARGIN) / camera.zoom
     reach_y = (VIEW_HALF_WIDTH * abs(sin) + VIEW_HALF_HEIGHT * abs(cos) + SNAP_MARGIN) / camera.zoom
     x, y = camera.x + dx, camera.y + dy
@@ -84,16 +54,16 @@ def _grass_squares(low: float, high: float) -> range:
 
 
 @kernel
-def _add_field(cells: np.ndarray, camera: Camera) -> None:
+def add_field(cells: np.ndarray, camera: Camera) -> None:
     low, high = _view_bounds(camera)
     if max(-low[0], -low[1], high[0], high[1]) > PLAYFIELD:
-        add_edge(cells, (0.0, 0.0), (float(WIDTH), 0.0), BLACK_PAINT)
-        add_box(cells, camera, (-PLAYFIELD, -PLAYFIELD), (PLAYFIELD, PLAYFIELD), OUTLINE, FIELD_PAINT)
+        raster.add_edge(cells, (0.0, 0.0), (float(WIDTH), 0.0), BLACK_PAINT)
+        raster.add_box(cells, camera, (-PLAYFIELD, -PLAYFIELD), (PLAYFIELD, PLAYFIELD), OUTLINE, FIELD_PAINT)
     for i in _grass_squares(low[0], high[0]):
         for j in _grass_squares(low[1], high[1]):
             x, y = i * GRASS_PERIOD, j * GRASS_PERIOD
             if _in_view(camera, x + GRASS_DIM / 2, y + GRASS_DIM / 2, GRASS_DIM / math.sqrt(2)):
-                add_box(cells, camera, (x, y), (x + GRASS_DIM, y + GRASS_DIM), OUTLINE, GRASS_PAINT)
+                raster.add_box(cells, camera, (x, y), (x + GRASS_DIM, y + GRASS_DIM), OUTLINE, GRASS_PAINT)
 
 
 @kernel
@@ -104,21 +74,21 @@ def _cross_line(
     left_x, left_y = rotate(advance, OUTLINE, ahead)
     right_x, right_y = rotate(advance, -OUTLINE, ahead)
     return (
-        vertex(camera, left[0], left[1], left_x, left_y),
-        vertex(camera, right[0], right[1], right_x, right_y),
+        raster.vertex(camera, left[0], left[1], left_x, left_y),
+        raster.vertex(camera, right[0], right[1], right_x, right_y),
     )
 
 
 @kernel
 def _front(camera: Camera, tile: np.record, corners: np.ndarray, advance: float) -> tuple[Vector, Vector]:
-    ahead = (np.float64(tile.normals[FRONT_LEFT, 0]), np.float64(tile.normals[FRONT_LEFT, 1]))
-    return _cross_line(camera, corners[FRONT_LEFT], corners[FRONT_RIGHT], ahead, advance)
+    ahead = (np.float64(tile.normals[tracks.FRONT_LEFT, 0]), np.float64(tile.normals[tracks.FRONT_LEFT, 1]))
+    return _cross_line(camera, corners[tracks.FRONT_LEFT], corners[tracks.FRONT_RIGHT], ahead, advance)
 
 
 @kernel
 def _back(camera: Camera, tile: np.record, corners: np.ndarray) -> tuple[Vector, Vector]:
-    ahead = (-np.float64(tile.normals[BACK_RIGHT, 0]), -np.float64(tile.normals[BACK_RIGHT, 1]))
-    return _cross_line(camera, corners[BACK_LEFT], corners[BACK_RIGHT], ahead, -OUTLINE)
+    ahead = (-np.float64(tile.normals[tracks.BACK_RIGHT, 0]), -np.float64(tile.normals[tracks.BACK_RIGHT, 1]))
+    return _cross_line(camera, corners[tracks.BACK_LEFT], corners[tracks.BACK_RIGHT], ahead, -OUTLINE)
 
 
 @kernel
@@ -127,7 +97,7 @@ def _add_kerb(cells: np.ndarray, camera: Camera, tile: np.record, overdrawn: boo
     front_left, front_right = _front(camera, tile, tile.kerb_corners, -OUTLINE if overdrawn else OUTLINE)
     back_left, back_right = _back(camera, tile, tile.kerb_corners)
     paint = WHITE_PAINT if tile.kerb == WHITE_KERB else RED_PAINT
-    add_quad(cells, front_left, front_right, back_right, back_left, paint)
+    raster.add_quad(cells, front_left, front_right, back_right, back_left, paint)
 
 
 @kernel
@@ -141,23 +111,23 @@ def _add_stretch(
 ) -> None:
     """Add consecutive tiles. Neighbours share an edge, which only changes the shade."""
     left, right = _back(camera, tiles[first], tiles[first].corners)
-    add_edge(cells, right, left, (1, 0, _shade(tiles, marks, first), 0))
+    raster.add_edge(cells, right, left, (1, 0, _shade(tiles, marks, first), 0))
     for i in range(first, end):
         tile, shade = tiles[i], _shade(tiles, marks, i)
         next_left, next_right = _front(camera, tile, tile.corners, -OUTLINE)
-        add_edge(cells, left, next_left, (1, 0, shade, 0))
-        add_edge(cells, next_right, right, (1, 0, shade, 0))
+        raster.add_edge(cells, left, next_left, (1, 0, shade, 0))
+        raster.add_edge(cells, next_right, right, (1, 0, shade, 0))
         left, right = next_left, next_right
         if i + 1 == end:
-            add_edge(cells, left, right, (1, 0, shade, 0))
+            raster.add_edge(cells, left, right, (1, 0, shade, 0))
         elif shade != _shade(tiles, marks, i + 1):
-            add_faint_edge(cells, left, right, shade - _shade(tiles, marks, i + 1))
+            raster.add_faint_edge(cells, left, right, shade - _shade(tiles, marks, i + 1))
         if tile.kerb != NO_KERB:
             _add_kerb(cells, camera, tile, i + 1 < len(tiles) and tiles[i + 1].kerb != NO_KERB)
 
 
 @kernel
-def _add_road(
+def add_road(
     cells: np.ndarray, camera: Camera, tiles: np.ndarray, circles: np.ndarray, marks: np.ndarray
 ) -> None:
     first = 0
@@ -169,8 +139,8 @@ def _add_road(
 
 
 @kernel
-def _fill(cells: np.ndarray, frame: np.ndarray) -> None:
-    """Turn the edges into colours, leaving `cells` empty."""
+def fill(cells: np.ndarray, frame: np.ndarray) -> None:
+    """Turn the edges into the rows above the dashboard of a (96, 96 × 3) frame, leaving `cells` empty."""
     sums = cells[VIEW_HEIGHT * ROW :]
     sums[:] = 0
     for row in range(VIEW_HEIGHT):
@@ -178,25 +148,10 @@ def _fill(cells: np.ndarray, frame: np.ndarray) -> None:
             sums[k] += cells[cell(row, 0, k)]
             cells[cell(row, 0, k)] = 0
         for x in range(WIDTH):
-            grey = clip16(ROAD_GREY * FULL + sums[cell(0, GREY, x)], 0, 255 * FULL)
-            bare = FULL - clip16(sums[cell(0, COVER, x)], 0, FULL)
-            grass = np.uint16(clip16(sums[cell(0, GRASS, x)], 0, FULL) * bare) >> COVERAGE_BITS
+            grey = clip16(ROAD_GREY * FULL + sums[cell(0, raster.GREY, x)], 0, 255 * FULL)
+            bare = FULL - clip16(sums[cell(0, raster.COVER, x)], 0, FULL)
+            grass = np.uint16(clip16(sums[cell(0, raster.GRASS, x)], 0, FULL) * bare) >> raster.COVERAGE_BITS
             green = (FIELD_GREEN - ROAD_GREY) * bare + (GRASS_GREEN - FIELD_GREEN) * grass
-            frame[row, 3 * x] = to_byte(grey + 255 * clip16(sums[cell(0, RED, x)], 0, FULL))
-            frame[row, 3 * x + 1] = to_byte(grey + green)
-            frame[row, 3 * x + 2] = to_byte(grey)
-
-
-@kernel
-def draw_scenery(
-    frame: np.ndarray,
-    cells: np.ndarray,
-    camera: Camera,
-    tiles: np.ndarray,
-    circles: np.ndarray,
-    marks: np.ndarray,
-) -> None:
-    """Paint the rows above the dashboard of a (96, 96 × 3) frame."""
-    _add_field(cells, camera)
-    _add_road(cells, camera, tiles, circles, marks)
-    _fill(cells, frame)
+            frame[row, 3 * x] = raster.to_byte(grey + 255 * clip16(sums[cell(0, raster.RED, x)], 0, FULL))
+            frame[row, 3 * x + 1] = raster.to_byte(grey + green)
+            frame[row, 3 * x + 2] = raster.to_byte(grey)

@@ -67,7 +67,7 @@ class Simulator:
         """The uint8 (len(active), size, size, 3) views of these cars, with the score digits left black."""
         check_size(size)
         active = self._check_indices(active)
-        return self._renderer.draw(active, size, self._cars, self._tiles, self._circles, self._marks)
+        return self._renderer.draw(active, size, (self._cars, self._tiles, self._circles, self._marks))
 
     def restart(self, active: ArrayLike, seeds: Sequence[int]) -> None:
         """Put the cars with these indices at the start of new tracks."""

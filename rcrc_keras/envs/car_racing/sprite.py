@@ -9,27 +9,10 @@ from Box2D import b2World
 from gymnasium.envs.box2d.car_dynamics import WHEEL_WHITE, Car
 from gymnasium.envs.box2d.car_racing import WINDOW_H
 
+from rcrc_keras.envs.car_racing import physics, raster
 from rcrc_keras.envs.car_racing.kernels import direction, kernel, rotate
-from rcrc_keras.envs.car_racing.physics import (
-    FRONT_WHEELS,
-    WHEEL_HALF_WIDTH,
-    WHEEL_POSITIONS,
-    WHEEL_RADIUS,
-    WHEELS,
-)
-from rcrc_keras.envs.car_racing.raster import (
-    CAR_X,
-    CAR_Y,
-    COVER,
-    FULL,
-    GREY,
-    X_SCALE,
-    Y_SCALE,
-    Camera,
-    add_box,
-    cell,
-    to_byte,
-)
+from rcrc_keras.envs.car_racing.physics import FRONT_WHEELS, WHEEL_POSITIONS, WHEELS
+from rcrc_keras.envs.car_racing.raster import COVER, FULL, GREY, X_SCALE, Y_SCALE, Camera, add_box, cell
 
 TOP, BOTTOM, LEFT, RIGHT = 66, 78, 45, 51  # the frame pixels that the car can reach
 SPRITE = np.dtype([("cover", "f4"), ("red", "f4")], align=True)
@@ -50,7 +33,7 @@ def body_sprites(zooms: Sequence[float]) -> np.ndarray:
         wheel.phase = 1.0  # the stripe is underneath
     rows = _averaging_matrix(TOP, BOTTOM, Y_SCALE)
     columns = _averaging_matrix(LEFT, RIGHT, X_SCALE)
-    origin = (CAR_X - int(LEFT / X_SCALE), CAR_Y - (WINDOW_H - math.ceil(BOTTOM / Y_SCALE)))
+    origin = (raster.CAR_X - int(LEFT / X_SCALE), raster.CAR_Y - (WINDOW_H - math.ceil(BOTTOM / Y_SCALE)))
     surface = pygame.Surface((columns.shape[1], rows.shape[1]), depth=32)
     sprites = np.empty((len(zooms), BOTTOM - TOP, RIGHT - LEFT), SPRITE)
     for sprite, zoom in zip(sprites, zooms, strict=True):
@@ -74,7 +57,7 @@ def _add_wheel(cells: np.ndarray, car: np.record, wheel: int, zoom: float) -> No
     cos, sin = direction(car.steer if wheel < FRONT_WHEELS else 0.0)
     hull_x, hull_y = rotate(-WHEEL_POSITIONS[wheel, 0], -WHEEL_POSITIONS[wheel, 1], (cos, -sin))
     camera = Camera(hull_x, hull_y, (cos, sin), zoom)  # its world is the wheel's own axes
-    width, radius = WHEEL_HALF_WIDTH, WHEEL_RADIUS
+    width, radius = physics.WHEEL_HALF_WIDTH, physics.WHEEL_RADIUS
     slant = min(abs(sin) * 2 * width * zoom, 1.0)  # window pixels from one end of an edge to the other
     outline = UPRIGHT_OUTLINE + slant * (SLANTED_OUTLINE - UPRIGHT_OUTLINE)
     if wheel < FRONT_WHEELS:
@@ -104,6 +87,5 @@ def draw_car(frame: np.ndarray, cells: np.ndarray, car: np.record, sprite: np.nd
             clear = max(1 - tyre - body.cover, 0.0)
             for channel in range(3):
                 level = (frame[y, 3 * x + channel] + FLAT_DARKENING) * clear + stripe
-                frame[y, 3 * x + channel] = to_byte(
-                    int(FULL * max(level + (body.red if channel == 0 else 0), 0))
-                )
+                level += body.red if channel == 0 else 0
+                frame[y, 3 * x + channel] = raster.to_byte(int(FULL * max(level, 0)))

@@ -26,9 +26,7 @@ class CarRacing(Task):
         return {} if env.action_space.shape == (3,) else {"initial_logits": None, "noise_shape": None}
 
     def adjust(self, interface: Interface) -> Interface:
-        pictures = tuple(
-            picture.model_copy(update={"corner": SCORE_CORNER}) for picture in interface.pictures
-        )
+        pictures = tuple(each.model_copy(update={"corner": SCORE_CORNER}) for each in interface.pictures)
         actions = CAR_ACTIONS if interface.actions.space() == CAR_ACTIONS.space() else interface.actions
         return interface.model_copy(update={"pictures": pictures, "actions": actions})
 

@@ -27,8 +27,8 @@ class DrivingTeacher:
         def policy(active: np.ndarray) -> np.ndarray:
             # Cheaper than picking out the running episodes' weights.
             readings[active, 0] = telemetry(active)
-            sums = readings @ first
-            logits = sums[..., HIDDEN:] + np.tanh(sums[..., :HIDDEN]) @ second
+            linear = readings @ first
+            logits = linear[..., HIDDEN:] + np.tanh(linear[..., :HIDDEN]) @ second
             return logits[active, 0].clip(LOWEST_LOGITS, HIGHEST_LOGITS)
 
         return policy
