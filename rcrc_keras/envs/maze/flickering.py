@@ -30,9 +30,7 @@ class FlickeringMaze:
         return [images.reshape(len(active), -1)]
 
     def step(self, active: np.ndarray, actions: np.ndarray) -> Step:
-        moves = [
-            self._maze.move(tuple(c), a) for c, a in zip(self._cells[active].tolist(), actions, strict=True)
-        ]
+        moves = map(self._maze.move, map(tuple, self._cells[active].tolist()), actions, strict=True)
         self._cells[active], rewards = map(np.array, zip(*moves, strict=True))
         return Step(rewards, rewards > 0, rewards > 0)
 

@@ -149,10 +149,8 @@ def convolve(rooms: np.ndarray, fixed: Fixed, scratch: Scratch) -> None:
         spectrum = rooms[frame, :size].reshape(4, rows, -1)
         _transform_columns(fixed.forward, scratch.parts, spectrum, half_in * channels)
 
-    before, after = (
-        _by_position(rooms, fixed, half_in, channels),
-        _by_position(rooms, fixed, half_out, filters),
-    )
+    before = _by_position(rooms, fixed, half_in, channels)
+    after = _by_position(rooms, fixed, half_out, filters)
     waves, mixed = scratch.waves.transpose(1, 2, 0, 3), scratch.mixed.transpose(1, 2, 0, 3)
     for u in range(rows):
         for part in range(4):

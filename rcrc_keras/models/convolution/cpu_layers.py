@@ -8,13 +8,7 @@ import numpy as np
 
 from rcrc_keras.models.convolution import cpu_kernels
 from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
-from rcrc_keras.models.small_products import (
-    LANES,
-    aligned_zeros,
-    as_int16,
-    as_panels,
-    whole_lanes,
-)
+from rcrc_keras.models.small_products import LANES, aligned_zeros, as_int16, as_panels, whole_lanes
 
 MAX_FRAMES = 48  # in one pass
 # A layer whose matrices stay in the cache has no need to share them widely, and keeps its spectrum there too.
@@ -121,9 +115,8 @@ class Convolution:
 class Dense:
     def __init__(self, kernel: np.ndarray, largest: int, dtype: type) -> None:
         self._inputs, self.units = kernel.shape
-        blocks = np.pad(kernel, ((0, -len(kernel) % DENSE_BLOCK), (0, 0))).reshape(
-            -1, DENSE_BLOCK, self.units
-        )
+        padded = np.pad(kernel, ((0, -len(kernel) % DENSE_BLOCK), (0, 0)))
+        blocks = padded.reshape(-1, DENSE_BLOCK, self.units)
         blocks, *scales = as_int16(blocks, largest, crest=1) if dtype is np.int16 else (blocks, 1, 1)
         self._scales, self._panels = np.array(scales, np.float32), as_panels(blocks)
         self._piece = aligned_zeros(MAX_FRAMES, DENSE_BLOCK, dtype=dtype)

@@ -31,15 +31,15 @@ def output_layer(rows: Rows, hidden: Dense, targets: np.ndarray, penalty: float)
     mean = targets.mean(axis=0, dtype=np.float64)
     size = float(np.abs(targets).max()) or 1.0  # keeps any unit within the range of float32
 
-    def sums(dtype: DTypeLike) -> NormalEquations:
+    def statistics(dtype: DTypeLike) -> NormalEquations:
         chunks = rows.chunks(len(hidden.bias), dtype)
         return NormalEquations.gather((hidden(x), (targets[part] - mean) / size) for part, x in chunks)
 
     weights = None
     if hidden.activation == "tanh" and penalty >= _SMALLEST_FLOAT32_PENALTY:
-        weights = sums(np.float32).solve_rounded(penalty)
+        weights = statistics(np.float32).solve_rounded(penalty)
     if weights is None:
-        weights = sums(np.float64).solve(penalty)
+        weights = statistics(np.float64).solve(penalty)
     return Dense(weights * size, mean)
 
 

@@ -48,18 +48,19 @@ class _ELM(NetworkEstimator):
 
 
 @dataclass(eq=False, repr=False)
-class _HELM(NetworkEstimator):
+class _Autoencoders(NetworkEstimator):
     hidden: Sequence[int] = (400, 100)
-    nodes: int = 1000
     _: KW_ONLY
-    activation: str = "tanh"
-    gain: float = 1.0
-    penalty: float = 1.0
     l1: float = 1e-3
     iterations: int = 10
     published: bool = False
     scaling: str = "range"
     seed: int = 0
+
+
+@dataclass(eq=False, repr=False)
+class _HELM(_ELM, _Autoencoders):
+    """The settings of both. A dataclass starts from its last base, so `hidden` comes before `nodes`."""
 
 
 class _Supervised(NetworkEstimator):
@@ -148,17 +149,8 @@ class HELMRegressor(_Regressor, _HELM):
     """An ELMRegressor on the features of a HELMEncoder."""
 
 
-@dataclass(eq=False, repr=False)
-class HELMEncoder(_Encoder):
+class HELMEncoder(_Encoder, _Autoencoders):
     """Stacked FISTA autoencoders: `hidden[-1]` features, within about 0..1, that are affine in the input."""
-
-    hidden: Sequence[int] = (400, 100)
-    _: KW_ONLY
-    l1: float = 1e-3
-    iterations: int = 10
-    published: bool = False
-    scaling: str = "range"
-    seed: int = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
         settings, X = self._settings(), self._validated(X)
@@ -186,7 +178,4 @@ class PrototypeEncoder(_Encoder):
     def fit(self, X: Any, y: Any = None) -> Self:
         settings = self._settings()
         rows, network = scale_input(self._validated(X), settings.scaling)
-        layers = fit_prototypes(
-            rows, settings.features, settings.prototypes, settings.components, settings.seed
-        )
-        return self._adopt(network(layers))
+        return self._adopt(network(fit_prototypes(rows, settings)))

@@ -7,16 +7,16 @@ from scipy import linalg
 from rcrc_keras.models.ridge import NormalEquations, product
 
 
-def fista(sums: NormalEquations, l1: float, iterations: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+def fista(normal: NormalEquations, l1: float, iterations: int, dtype: DTypeLike = np.float64) -> np.ndarray:
     """Approach argmin ‖XW − Y‖² + l1·‖W‖₁ from W = 0, given XᵀX and XᵀY."""
-    size = len(sums.gram)
-    largest = float(linalg.eigvalsh(sums.gram, subset_by_index=[size - 1, size - 1])[0])
-    weights = ahead = np.zeros(sums.cross.shape, dtype)
+    size = len(normal.gram)
+    largest = float(linalg.eigvalsh(normal.gram, subset_by_index=[size - 1, size - 1])[0])
+    weights = ahead = np.zeros(normal.cross.shape, dtype)
     if largest <= 0:
         return weights
     # The gradient 2(XᵀXW − XᵀY) has Lipschitz constant 2·largest, so one step is W ← keep·W + pull.
-    keep = (np.eye(size) - sums.gram / largest).astype(dtype)
-    pull = (sums.cross / largest).astype(dtype)
+    keep = (np.eye(size) - normal.gram / largest).astype(dtype)
+    pull = (normal.cross / largest).astype(dtype)
     threshold = l1 / (2 * largest)
     pace = 1.0
     for iteration in range(iterations):

@@ -9,18 +9,18 @@ from sklearn.utils.extmath import randomized_svd
 from rcrc_keras.models.helm.elm import radial_basis
 from rcrc_keras.models.helm.network import Dense
 from rcrc_keras.models.helm.rows import Rows
+from rcrc_keras.models.helm.settings import EstimatorSettings
 from rcrc_keras.seeds import stream
 
 
-def fit_prototypes(rows: Rows, features: int, prototypes: int, components: int, seed: int) -> list[Dense]:
+def fit_prototypes(rows: Rows, settings: EstimatorSettings) -> list[Dense]:
     """Principal components, a soft assignment to k-means centres among them, and a code for each centre."""
-    rng = stream(seed, "prototypes")
-    sample = rows.sample()
-    mean = sample.mean(axis=0)
-    axes = randomized_svd(sample - mean, min(components, *sample.shape), random_state=rng.integers(2**31))[2]
+    rng, sample = stream(settings.seed, "prototypes"), rows.sample()
+    mean, components = sample.mean(axis=0), min(settings.components, *sample.shape)
+    axes = randomized_svd(sample - mean, components, random_state=rng.integers(2**31))[2]
     project = Dense(axes.T, -axes @ mean)
-    assign, centres = radial_basis(project(sample), prototypes, 1.0, rng)
-    return [project, assign, Dense(_codes(centres, features, rng), np.zeros(features))]
+    assign, centres = radial_basis(project(sample), settings.prototypes, 1.0, rng)
+    return [project, assign, Dense(_codes(centres, settings.features, rng), np.zeros(settings.features))]
 
 
 def _codes(centres: np.ndarray, features: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -56,6 +55,6 @@ def train_autoencoder(x: np.ndarray, hidden: Sequence[int], pretrain: bool, seed
             code = np.asarray(encode(code))
         yield encoder
     whole = compiled(widths[0], down + up[::-1])
-    for _ in count():
+    while True:
         epoch(whole, centred)
         yield encoder

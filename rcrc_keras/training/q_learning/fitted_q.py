@@ -1,6 +1,6 @@
 """Fitted Q-iteration with an ELM as the value function."""
 
-from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ class DivergenceError(ConvergenceError):
     """The values grew beyond anything the rewards allow."""
 
 
-@dataclass(frozen=True)
-class Transitions:
+class Transitions(NamedTuple):
     """Steps taken. `before` and `after` index the rows of a table of observations."""
 
     before: np.ndarray
@@ -31,9 +30,8 @@ class Transitions:
 
     def joined(self, later: Transitions, offset: int) -> Transitions:
         """Both sets of steps, where the observations of `later` start at row `offset`."""
-        shifts = {"before": offset, "after": offset}
-        pairs = ((f.name, getattr(self, f.name), getattr(later, f.name)) for f in fields(self))
-        return Transitions(*(np.concatenate([a, b + shifts[n] if n in shifts else b]) for n, a, b in pairs))
+        later = later._replace(before=later.before + offset, after=later.after + offset)
+        return Transitions(*map(np.concatenate, zip(self, later, strict=True)))
 
 
 def fitted_q(
