@@ -89,7 +89,7 @@ def test_transitions_link_each_step_to_the_cell_that_it_reached():
     walked = exact_walker().walk(MAZE.free_cells.repeat(5, axis=0), None, 0, 6, np.random.default_rng(0))
     cells, steps = MAZE.free_cells[walked.features[:, :7].argmax(axis=1)], walked.transitions()
     assert 0 < steps.terminal.sum() < len(steps.terminal)
-    for before, action, reward, after, terminal in zip(*vars(steps).values(), strict=True):
+    for before, action, reward, after, terminal in zip(*steps, strict=True):
         target, earned = MAZE.move(tuple(cells[before]), action)
         assert reward == earned
         assert terminal or target == tuple(cells[after])
