@@ -33,15 +33,14 @@ def ablate(
     for label, run in train_variants(configs, out, workers).items():
         name, seed = names[label]
         scores = validation_scores(learner_for(configs[label]), read_agent(run), episodes, workers)
-        rows.append(
-            {
-                "variant": name,
-                "seed": seed,
-                "frames": run.history.frames.iloc[-1],
-                "simulator_mean": scores.mean(),
-                "standard_error": scores.std() / np.sqrt(episodes),
-                "simulator_median": np.median(scores),
-                "folder": run.folder.name,
-            }
-        )
+        row = {
+            "variant": name,
+            "seed": seed,
+            "frames": run.history.frames.iloc[-1],
+            "simulator_mean": scores.mean(),
+            "standard_error": scores.std() / np.sqrt(episodes),
+            "simulator_median": np.median(scores),
+            "folder": run.folder.name,
+        }
+        rows.append(row)
     return pd.DataFrame(rows)

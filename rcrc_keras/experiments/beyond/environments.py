@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from rcrc_keras.agents.stored import read_agent
 from rcrc_keras.config import Config
@@ -23,6 +25,7 @@ from rcrc_keras.training.variants import train_variants
 from rcrc_keras.workers import Workers
 
 RANDOM_RECORD = "random.json"
+COLUMNS = 2  # of the figure
 # Means and standard deviations of the tics survived in 100 episodes, as their authors report them.
 PUBLISHED_TAKE_COVER = {
     "AttentionAgent": (1125, 589),
@@ -64,37 +67,53 @@ def score_table(outcomes: Mapping[str, Outcome], left_out: Mapping[str, str]) ->
     rows: list[dict[str, Any]] = []
     for name, (run, scores, random) in outcomes.items():
         config, last = run.config, run.history.iloc[-1]
-        rows.append(
-            {
-                "task": name,
-                "env": config.env,
-                "model": config.model,
-                "seed": config.seed,
-                "fixed_weights": networks.setdefault(
-                    tuple(read_agent(run).extractor.fingerprint), len(networks) + 1
-                ),
-                "generations": int(last.generation),
-                "frames": int(last.frames),
-                "test_episodes": len(scores),
-                "mean": scores.mean(),
-                "std": pd.Series(scores).std(),
-                "random_mean": random.mean(),
-                "random_std": pd.Series(random).std(),
-            }
-        )
+        fingerprint = tuple(read_agent(run).extractor.fingerprint)
+        row = {
+            "task": name,
+            "env": config.env,
+            "model": config.model,
+            "seed": config.seed,
+            "fixed_weights": networks.setdefault(fingerprint, len(networks) + 1),
+            "generations": int(last.generation),
+            "frames": int(last.frames),
+            "test_episodes": len(scores),
+            "mean": scores.mean(),
+            "std": pd.Series(scores).std(),
+            "random_mean": random.mean(),
+            "random_std": pd.Series(random).std(),
+        }
+        rows.append(row)
     return pd.DataFrame(rows + [{"task": name, "left_out": reason} for name, reason in left_out.items()])
+
+
+def against_random(outcomes: Mapping[str, Outcome]) -> Figure:
+    """Each task's learning curve, beside a random policy."""
+    rows = max(-(-len(outcomes) // COLUMNS), 1)
+    figure = Figure((5 * COLUMNS, 3 * rows + 0.4), layout="constrained")
+    for number, (name, (run, scores, random)) in enumerate(outcomes.items(), 1):
+        axes, history = figure.add_subplot(rows, COLUMNS, number), run.history
+        axes.plot(history.frames, history["mean"], alpha=0.5, linewidth=1, label="Training, with noise")
+        axes.plot(history.frames, history.validation, "o", color="C0", markersize=4, label="Validation")
+        axes.axhline(scores.mean(), color="C1", label="Test: the chosen agent")
+        axes.axhline(random.mean(), color="0.3", linestyle="--", label="Test: a random policy")
+        axes.set(title=name, xlabel="Training frames", ylabel="Mean score", xlim=(0, None))
+        axes.xaxis.set_major_formatter(EngFormatter())
+        axes.grid(alpha=0.3)
+        if number == 1:
+            figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    return figure
 
 
 def task_claims(outcomes: Mapping[str, Outcome]) -> list[Claim]:
     """The paper tries only CarRacing, so each other task with a reservoir tests that its model is general."""
     claims = []
     for name, (run, scores, random) in outcomes.items():
-        if (
-            run.config.has_reservoir or (run.config.model == "sine" and run.config.reservoir)
-        ) and not is_car_racing(run.config):
+        config = run.config
+        has_reservoir = config.has_reservoir or (config.model == "sine" and config.reservoir)
+        if has_reservoir and not is_car_racing(config):
             gain, holds = paired_gain(scores, random)
             claim = f"The fixed layer serves other tasks: {name} (rule: better than random, at the 95% level)"
-            ours = f"{gain}, by {run.config.recipe} in {run.history.frames.iloc[-1]:,} frames"
+            ours = f"{gain}, by {config.recipe} in {run.history.frames.iloc[-1]:,} frames"
             # A run that is no better than random may only have been too short.
             claims.append(Claim(PAPER, claim, "stated, not tried", ours, verdict(holds or None)))
     return claims

@@ -77,9 +77,8 @@ class Walker:
             features = np.hstack([seen, states[active]])
             actions = rng.integers(len(ACTIONS), size=len(active))
             if values:
-                actions = np.where(
-                    rng.random(len(active)) < epsilon, actions, values(features).argmax(axis=1)
-                )
+                explores = rng.random(len(active)) < epsilon
+                actions = np.where(explores, actions, values(features).argmax(axis=1))
             taken.append((np.full(len(active), len(taken)), features, actions))
             last[active] = one_hot[actions]
             return last[active]
@@ -92,9 +91,8 @@ class Walker:
         """Rounds of walks from random cells, each followed by fitted Q-iteration on every step so far."""
         values, features, steps = None, [], None
         for _ in range(_ROUNDS):
-            walked = self.walk(
-                rng.choice(self.maze.free_cells, walks), values, _EPSILON, _TRAINING_STEPS, rng
-            )
+            starts = rng.choice(self.maze.free_cells, walks)
+            walked = self.walk(starts, values, _EPSILON, _TRAINING_STEPS, rng)
             later = walked.transitions()
             steps = steps.joined(later, sum(map(len, features))) if steps else later
             features.append(walked.features)
@@ -117,9 +115,8 @@ class Walker:
 def fit_features(maze: GoalMaze, dropout: float, count: int, seed: int) -> Network:
     """The H-ELM's encoder and radial-basis nodes, from `count` first frames of walks and no labels."""
     rng = stream(seed, "encoder images")
-    images = FlickeringMaze(maze, rng.choice(maze.free_cells, count), dropout, rng).observe(np.arange(count))[
-        0
-    ]
+    arena = FlickeringMaze(maze, rng.choice(maze.free_cells, count), dropout, rng)
+    (images,) = arena.observe(np.arange(count))
     encode = HELMEncoder(_ENCODER, seed=seed).fit(images).network_.merged()
     codes = Rows.of(encode(images.astype(np.float64)))
     return encode.then(hidden_layer(codes, "rbf", _NODES_PER_CELL * maze.grid.size, _GAIN, seed)).merged()
@@ -149,9 +146,8 @@ def memory_scores(
             walker = Walker(maze, dropout, encode, cell if name == "reservoir" else None)
             try:
                 values = None if name == "random" else walker.learn(walks, stream(seed, "training walks"))
-                rows.append(
-                    {"policy": name, "converged": True} | walker.score(values, stream(seed, "test walks"))
-                )
+                score = walker.score(values, stream(seed, "test walks"))
+                rows.append({"policy": name, "converged": True} | score)
             except ConvergenceError:
                 rows.append({"policy": name, "converged": False})
         return pd.DataFrame(rows).assign(optimum=optimal_return(maze, DISCOUNT))

@@ -46,7 +46,7 @@ class Drive(NamedTuple):
 
 
 def record_drives(driver: Agent, watcher: Config, tracks: Sequence[int]) -> list[Drive]:
-    """The driver plays under drifting noise, while the extractor of `watcher` looks on at each decision."""
+    """The driver plays under drifting noise, while the extractor of `watcher` sees each step."""
     config = driver.settings
     arena = SimulatorArena(tracks)
     drive = FeatureStream(arena, driver.extractor).policy(driver.readout)
@@ -102,8 +102,8 @@ def compare_predictors(
     }
     for name, parts in PREDICTORS.items():
         pairs = ((drive.inputs(parts)[:-1], drive.visual[1:]) for drive in train if len(drive.visual) > 1)
-        sums = NormalEquations.gather(pairs)
-        readouts = {penalty: sums.solve(penalty * sums.count) for penalty in PENALTIES}
+        statistics = NormalEquations.gather(pairs)
+        readouts = {penalty: statistics.solve(penalty * statistics.count) for penalty in PENALTIES}
         tried = {p: forecast_errors(validation, cell, parts, w, horizon).mean() for p, w in readouts.items()}
         best = min(tried, key=tried.__getitem__)
         curves[name] = (best, forecast_errors(test, cell, parts, readouts[best], horizon))

@@ -12,10 +12,6 @@ from rcrc_keras.training.runs import Run
 from rcrc_keras.workers import Workers
 
 
-def _name(count: int, features: int) -> str:
-    return f"{count} of {features}"
-
-
 def side_by_side_scores(
     base: Config,
     counts: Sequence[int],
@@ -29,7 +25,7 @@ def side_by_side_scores(
     if not counts or not seeds:
         raise InputError("counts and seeds need at least one entry each.")
     variants = {
-        _name(copies, base.features * widening): {
+        f"{copies} of {base.features * widening}": {
             "extractors": copies,
             "features": base.features * widening,
             "reservoir": base.reservoir * widening,

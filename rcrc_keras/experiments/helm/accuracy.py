@@ -131,9 +131,8 @@ def noisy_scores(seeds: Sequence[int], noises: Sequence[float], per_cell: int, n
             "3 prototype features (ours)": PrototypeEncoder(seed=seed),
         }
         for name, encoder in encoders.items():
-            rows.append(
-                (seed, noise, name, task.through(encoder.fit(task.train).network_).accuracy(nodes=nodes))
-            )
+            features = task.through(encoder.fit(task.train).network_)
+            rows.append((seed, noise, name, features.accuracy(nodes=nodes)))
     return pd.DataFrame(rows, columns=["seed", "noise", "encoder", "accuracy"])
 
 

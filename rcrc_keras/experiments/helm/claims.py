@@ -74,19 +74,13 @@ def accuracy_claims(scores: pd.DataFrame, per_cell: int) -> list[Claim]:
 def speed_claims(scores: pd.DataFrame, per_cell: int) -> list[Claim]:
     times = table_3(scores)["times_ours"]
     by_seed = scores.pivot(index="seed", columns="method", values="cpu_seconds")
-    return [
-        _claim(
-            scores,
-            per_cell,
-            f"Table 3: speed-up at equal accuracy of ({helm}) over ({baseline})",
-            f"14× ({quoted.HELM_SECONDS} s against {quoted.AUTOENCODER_SECONDS} s)",
-            f"{times[baseline] / times[helm]:.1f}×",
-            decided(
-                times[baseline] / times[helm] >= 14, interval95(by_seed[baseline] / by_seed[helm])[1] >= 14
-            ),
-        )
-        for helm, baseline in [(PUBLISHED, LAYERWISE), (OURS, LAYERWISE), (OURS, END_TO_END)]
-    ]
+    theirs, claims = f"14× ({quoted.HELM_SECONDS} s against {quoted.AUTOENCODER_SECONDS} s)", []
+    for helm, baseline in [(PUBLISHED, LAYERWISE), (OURS, LAYERWISE), (OURS, END_TO_END)]:
+        claim = f"Table 3: speed-up at equal accuracy of ({helm}) over ({baseline})"
+        ratio = times[baseline] / times[helm]
+        holds = decided(ratio >= 14, interval95(by_seed[baseline] / by_seed[helm])[1] >= 14)
+        claims.append(_claim(scores, per_cell, claim, theirs, f"{ratio:.1f}×", holds))
+    return claims
 
 
 def _plausible(table: pd.DataFrame) -> pd.Series:

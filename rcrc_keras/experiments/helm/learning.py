@@ -29,9 +29,8 @@ def noise_scores(noises: Sequence[float], seeds: Sequence[int]) -> pd.DataFrame:
 def size_scores(mazes_by_side: dict[int, int]) -> pd.DataFrame:
     """So many random square mazes of each side. The maze's number is also the learner's seed."""
     numbered = [(side, seed) for side, count in mazes_by_side.items() for seed in range(count)]
-    return _sweep(
-        "side", [(side, GoalMaze(random_layout(side, side, seed)), seed) for side, seed in numbered]
-    )
+    runs = [(side, GoalMaze(random_layout(side, side, seed)), seed) for side, seed in numbered]
+    return _sweep("side", runs)
 
 
 def sweep_table(scores: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -47,9 +46,8 @@ def sweep_table(scores: pd.DataFrame, by: str) -> pd.DataFrame:
 
 
 def _sweep(name: str, runs: Iterable[tuple[Any, GoalMaze, int]]) -> pd.DataFrame:
-    return pd.DataFrame(
-        [{name: at} | _learn(maze, seed)[0] for at, maze, seed in progress_bar(runs, desc=name)]
-    )
+    rows = [{name: at} | _learn(maze, seed)[0] for at, maze, seed in progress_bar(runs, desc=name)]
+    return pd.DataFrame(rows)
 
 
 def _learn(maze: GoalMaze, seed: int) -> tuple[dict[str, Any], MazePolicy | None]:

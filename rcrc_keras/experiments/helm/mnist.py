@@ -13,6 +13,7 @@ from rcrc_keras.experiments.mnist_data import Split
 from rcrc_keras.models.helm.estimators import PUBLISHED_ENCODER, PUBLISHED_HEAD, HELMClassifier
 from rcrc_keras.report import Claim, verdict
 
+PAPER = "H-ELM for multilayer perceptrons (Tang, Deng and Huang)"
 QUOTED_ACCURACY = 99.13
 _QUOTED_SIZE = (60_000, "700-700-12000")
 _STANDARD_ERROR = 0.093  # points, of that accuracy on 10,000 test images
@@ -39,15 +40,10 @@ def mnist_claims(scores: pd.DataFrame) -> list[Claim]:
     """Judged on the plain images, at the authors' size only."""
     plain = scores[~scores["deskewed"]]
     mean, size = plain["accuracy"].mean(), tuple(plain.iloc[0][["rows", "layers"]])
-    return [
-        Claim(
-            "H-ELM for multilayer perceptrons (Tang, Deng and Huang)",
-            "MNIST accuracy with layers 700-700-12000 (rule: at most two standard errors lower)",
-            f"{QUOTED_ACCURACY}%",
-            f"{mean:.2f}% with {size[0]:,} rows and layers {size[1]} (seeds: {len(plain)})",
-            verdict(mean >= QUOTED_ACCURACY - 2 * _STANDARD_ERROR) if size == _QUOTED_SIZE else "not tested",
-        )
-    ]
+    claim = "MNIST accuracy with layers 700-700-12000 (rule: at most two standard errors lower)"
+    ours = f"{mean:.2f}% with {size[0]:,} rows and layers {size[1]} (seeds: {len(plain)})"
+    found = verdict(mean >= QUOTED_ACCURACY - 2 * _STANDARD_ERROR) if size == _QUOTED_SIZE else "not tested"
+    return [Claim(PAPER, claim, f"{QUOTED_ACCURACY}%", ours, found)]
 
 
 def deskew(images: np.ndarray) -> np.ndarray:
@@ -69,6 +65,5 @@ def _peak_gb() -> float:
         return float("nan")
     import resource
 
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
+    unit = 1 if sys.platform == "darwin" else 1024  # bytes
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

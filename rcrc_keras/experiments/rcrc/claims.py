@@ -9,16 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rcrc_keras.config import Config
+from rcrc_keras.experiments.rcrc import paper
 from rcrc_keras.experiments.rcrc.driving import Test
-from rcrc_keras.experiments.rcrc.paper import (
-    MODEL_NAMES,
-    PAPER,
-    QUOTED,
-    SOLVED,
-    last_tenth,
-    volatility,
-    where_trained,
-)
+from rcrc_keras.experiments.rcrc.paper import MODEL_NAMES, PAPER, QUOTED, SOLVED, last_tenth
 from rcrc_keras.report import Claim, decided, mean_reaches, verdict
 from rcrc_keras.scores import interval95
 from rcrc_keras.training.runs import Run
@@ -198,20 +191,19 @@ def _figure_4() -> list[_Rule]:
 def _reaches(level: float, scores: pd.Series, run: Run) -> _Finding:
     if scores.empty:
         return "not reached", None
-    return f"{scores.mean():.0f} {where_trained(run)}", mean_reaches(level, scores)
+    return f"{scores.mean():.0f} {paper.where_trained(run)}", mean_reaches(level, scores)
 
 
 def _peaks_above(level: float, run: Run) -> _Finding:
     peak, late = run.history.best.max(), last_tenth(run.history).best.mean()
-    return f"{peak:.0f} {where_trained(run)}; {late:.0f} on average over the last tenth", peak > level
+    return f"{peak:.0f} {paper.where_trained(run)}; {late:.0f} on average over the last tenth", peak > level
 
 
 def _ever_calmer(*runs: Run) -> _Finding:
-    scatter = [volatility(run.history) for run in runs]
+    scatter = [paper.volatility(run.history) for run in runs]
     # A run that never learns is calm too, so each figure stands beside its level.
     levels = [last_tenth(run.history).best.mean() for run in runs]
-    ours = ", ".join(
-        map("{} {:.1f} at a score of {:.0f}".format, _CALMEST_LAST, scatter, levels, strict=True)
-    )
+    figures = zip(_CALMEST_LAST, scatter, levels, strict=True)
+    ours = ", ".join(f"{model} {spread:.1f} at a score of {level:.0f}" for model, spread, level in figures)
     rise = np.diff(np.log(scatter)).max()
-    return f"{ours}, {where_trained(*runs)}", decided(rise < 0, rise < _SCATTER_MARGIN)
+    return f"{ours}, {paper.where_trained(*runs)}", decided(rise < 0, rise < _SCATTER_MARGIN)

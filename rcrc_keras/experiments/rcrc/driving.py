@@ -10,7 +10,6 @@ import pandas as pd
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.car_racing.task import CarRacing
-from rcrc_keras.envs.environment import Environment
 from rcrc_keras.envs.task import task_named
 from rcrc_keras.evaluation import evaluate
 from rcrc_keras.files import checked_file, replacing
@@ -29,10 +28,6 @@ def is_car_racing(config: Config) -> bool:
     return isinstance(task_named(config.env), CarRacing)
 
 
-def uses_simulator(config: Config) -> bool:
-    return is_car_racing(config) and Environment.of(config).is_simulated
-
-
 def tested(run: Run, episodes: int, workers: int | Workers | None = None, with_random: bool = False) -> Test:
     """The Gymnasium evaluation of the run's agent. It is kept in the run folder, since it takes minutes."""
     chosen = run.manifest["chosen"]
@@ -47,13 +42,9 @@ def tested(run: Run, episodes: int, workers: int | Workers | None = None, with_r
             return test
     result = evaluate(run.folder, episodes, workers=workers, with_random=with_random)
     worst = [
-        {
-            "seed": int(result.seeds[i]),
-            "score": result.scores[i],
-            "path": result.paths[i].astype(float).round(1).tolist(),
-        }
+        {"seed": int(result.seeds[i]), "score": result.scores[i], "path": lap.astype(float).round(1).tolist()}
         for i in np.argsort(result.scores)[:WORST_LAPS]
-        if result.paths[i].size
+        if (lap := result.paths[i]).size
     ]
     test = result.to_dict() | {"chosen": chosen, "worst": worst}
     with replacing(path) as partial:
@@ -61,8 +52,8 @@ def tested(run: Run, episodes: int, workers: int | Workers | None = None, with_r
     return test
 
 
-def _recipe_label(run: Run) -> str:
-    return run.config.recipe + " (with a teacher)" * run.manifest["uses_teacher"]
+def labelled(name: str, run: Run) -> str:
+    return f"{name} (with a teacher)" if run.manifest["uses_teacher"] else name
 
 
 def score_table(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> pd.DataFrame:
@@ -71,22 +62,21 @@ def score_table(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> pd.DataFr
     for name, run in runs.items():
         test, last = tests[name], run.history.iloc[-1]
         low, high = test["ci95"] or (np.nan, np.nan)
-        rows.append(
-            {
-                "run": name,
-                "recipe": _recipe_label(run),
-                "model": run.config.model,
-                "seed": run.config.seed,
-                "frames": int(last.frames),
-                "minutes": last.seconds / 60,
-                "validation": test["chosen"]["validation"],
-                "test_episodes": test["episodes"],
-                **{key: test[key] for key in ("mean", "std", "median")},
-                "ci95_low": low,
-                "ci95_high": high,
-                "worst": min(test["scores"]),
-            }
-        )
+        row = {
+            "run": name,
+            "recipe": labelled(run.config.recipe, run),
+            "model": run.config.model,
+            "seed": run.config.seed,
+            "frames": int(last.frames),
+            "minutes": last.seconds / 60,
+            "validation": test["chosen"]["validation"],
+            "test_episodes": test["episodes"],
+            **{key: test[key] for key in ("mean", "std", "median")},
+            "ci95_low": low,
+            "ci95_high": high,
+            "worst": min(test["scores"]),
+        }
+        rows.append(row)
     return pd.DataFrame(rows)
 
 

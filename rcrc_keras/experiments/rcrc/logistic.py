@@ -92,9 +92,8 @@ def _descend(objective: _Objective, start: np.ndarray, whiteners: np.ndarray, st
 
     def whitened(z: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = objective(weights_at(z))
-        return value, (_centred(gradient).T[:, None].astype(np.float32) @ whiteners).ravel().astype(
-            np.float64
-        )
+        slopes = _centred(gradient).T[:, None].astype(np.float32) @ whiteners
+        return value, slopes.ravel().astype(np.float64)
 
     def stop_when_flat(_: np.ndarray) -> None:
         if objective.steepness < TOLERANCE:

@@ -6,6 +6,8 @@ from time import process_time
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -76,6 +78,18 @@ def summary(scores: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def accuracies(scores: pd.DataFrame) -> Figure:
+    figure = Figure((7.5, 3), layout="constrained")
+    axes = figure.subplots()
+    band = (QUOTED_MEAN - QUOTED_STD, QUOTED_MEAN + QUOTED_STD)
+    axes.axvspan(*band, color="0.88", label=f"Quoted: {QUOTED_MEAN} ± {QUOTED_STD}")
+    sns.swarmplot(scores, x="accuracy", y="features", size=4, warn_thresh=1, ax=axes)
+    rows = scores.rows.iloc[0]
+    axes.set(xlabel=f"Test accuracy of each trial (%), after {rows:,} training images", ylabel="")
+    axes.legend(loc="lower right")
+    return figure
+
+
 def solver_check(data: Split, rows: int, units: int, c: float) -> pd.DataFrame:
     """Trial 0 by our solver and by scikit-learn's Newton-CG in float64, whose tolerance is the tighter."""
     table = []
@@ -85,16 +99,15 @@ def solver_check(data: Split, rows: int, units: int, c: float) -> pd.DataFrame:
         theirs = LogisticRegression(alpha=1 / c, solver="newton-cg", tol=1e-7).fit(x, split.y_train)
         loss = log_loss(split.y_train, theirs.predict_proba(x), normalize=False)
         objective = loss + np.sum(theirs.coef_**2) / (2 * c)
-        table.append(
-            {
-                "features": kind,
-                "rows": len(x),
-                "sklearn_objective": objective,
-                "our_relative_excess": ours.objective / objective - 1,
-                "predictions_that_differ": np.sum(ours.predict(split.x_test) != theirs.predict(split.x_test)),
-                "test_images": len(split.x_test),
-            }
-        )
+        row = {
+            "features": kind,
+            "rows": len(x),
+            "sklearn_objective": objective,
+            "our_relative_excess": ours.objective / objective - 1,
+            "predictions_that_differ": np.sum(ours.predict(split.x_test) != theirs.predict(split.x_test)),
+            "test_images": len(split.x_test),
+        }
+        table.append(row)
     return pd.DataFrame(table)
 
 
@@ -115,14 +128,10 @@ def mnist_claims(scores: pd.DataFrame) -> list[Claim]:
         for kind, row in table.drop("raw pixels").iterrows()
     ]
     tanh = table.loc["tanh"]
-    rows.append(
-        (
-            "That layer extracts visual features (rule: tanh beats raw pixels by two standard errors)",
-            "No baseline given",
-            f"{tanh.over_raw:+.2f} points; {table.over_raw['no activation']:+.2f} with no activation",
-            decided(tanh.over_raw > 2 * tanh.over_raw_error, tanh.over_raw > -2 * tanh.over_raw_error),
-        )
-    )
+    claim = "That layer extracts visual features (rule: tanh beats raw pixels by two standard errors)"
+    gains = f"{tanh.over_raw:+.2f} points; {table.over_raw['no activation']:+.2f} with no activation"
+    holds = decided(tanh.over_raw > 2 * tanh.over_raw_error, tanh.over_raw > -2 * tanh.over_raw_error)
+    rows.append((claim, "No baseline given", gains, holds))
     if size != _QUOTED_SIZE:
         return [Claim("RCRC", claim, theirs, ours, "not tested") for claim, theirs, ours, _ in rows]
     return [

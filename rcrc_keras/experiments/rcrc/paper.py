@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import BeforeValidator
 
 from rcrc_keras.config import Config
-from rcrc_keras.experiments.rcrc.driving import Test, uses_simulator
+from rcrc_keras.envs.environment import Environment
+from rcrc_keras.experiments.rcrc.driving import Test, is_car_racing
 from rcrc_keras.training.runs import Run
 
 PAPER = "RCRC"
@@ -58,15 +59,14 @@ def table_1(tests: Mapping[str, Test]) -> pd.DataFrame:
         MODEL_NAMES.get(model, model): (test["mean"], test["std"], test["episodes"])
         for model, test in tests.items()
     }
-    table = pd.concat(
-        [quoted, pd.DataFrame(ours, index=["our_mean_v3", "our_std_v3", "our_episodes"]).T], axis=1
-    )
-    return table.rename_axis("method")
+    measured = pd.DataFrame(ours, index=["our_mean_v3", "our_std_v3", "our_episodes"]).T
+    return pd.concat([quoted, measured], axis=1).rename_axis("method")
 
 
 def where_trained(*runs: Run) -> str:
     """The words that mark a score from a history, so that it is not taken for a test score."""
-    return "in the simulator" if all(uses_simulator(run.config) for run in runs) else "in training"
+    is_simulated = all(is_car_racing(run.config) and Environment.of(run.config).is_simulated for run in runs)
+    return "in the simulator" if is_simulated else "in training"
 
 
 def last_tenth(history: pd.DataFrame) -> pd.DataFrame:

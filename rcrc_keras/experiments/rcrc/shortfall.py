@@ -109,10 +109,8 @@ def _slow_adaptation(last: float, config: Config) -> _Cause:
 
 def sigma_on_random_scores(config: Config) -> float:
     """The last generation's step size. A diagonal covariance leaves its course alike, in far less time."""
-    search = cma_for(
-        config.replace(covariance="diagonal"),
-        (extractor_for(config, CAR_INTERFACE).size, CAR_INTERFACE.actions.logits),
-    )
+    shape = (extractor_for(config, CAR_INTERFACE).size, CAR_INTERFACE.actions.logits)
+    search = cma_for(config.replace(covariance="diagonal"), shape)
     random = stream(config.seed, "random scores")
     for _ in range(config.generations - 1):
         search.tell(random.random(len(search.ask())))

@@ -32,13 +32,11 @@ class Lap:
 
 def drive_lap(agent: Agent, track: int, frames: int) -> Lap:
     """Drive Gymnasium's track of seed `track` in our simulator, for at most `frames` frames."""
-    if not (agent.interface == SimulatorArena.interface and agent.settings.has_reservoir):
-        raise InputError("The tour needs a CarRacing agent with a reservoir, such as carracing-evolve.")
-    if not 2 * agent.settings.frame_skip <= frames <= MAX_FRAMES:
-        raise InputError(
-            f"frames must be from {2 * agent.settings.frame_skip} to {MAX_FRAMES:,}, got {frames}."
-        )
     config, readout = agent.settings, agent.readout
+    if not (agent.interface == SimulatorArena.interface and config.has_reservoir):
+        raise InputError("The tour needs a CarRacing agent with a reservoir, such as carracing-evolve.")
+    if not 2 * config.frame_skip <= frames <= MAX_FRAMES:
+        raise InputError(f"frames must be from {2 * config.frame_skip} to {MAX_FRAMES:,}, got {frames}.")
     arena = SimulatorArena(held_out_seeds(track, 1).tolist())
     stream, steps = FeatureStream(arena, agent.extractor), []
 

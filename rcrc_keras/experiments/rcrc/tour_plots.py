@@ -57,10 +57,8 @@ def reservoir(lap: Lap) -> Figure:
     """Figure 1: the input, the states that it drives, and the output that is read from both."""
     figure = Figure((11, 7), layout="constrained")
     inputs, states, outputs = figure.subplots(3, sharex=True)
-    for axes, values, name in (
-        (inputs, lap.visual, "Visual feature"),
-        (states, lap.states, "Reservoir unit"),
-    ):
+    panels = ((inputs, lap.visual, "Visual feature"), (states, lap.states, "Reservoir unit"))
+    for axes, values, name in panels:
         shown = (values - values.mean(axis=0))[:, :_UNITS_SHOWN].T
         limit, extent = np.quantile(np.abs(shown), 0.98), (0, lap.frames[-1], len(shown), 0)
         image = axes.imshow(shown, "RdBu_r", aspect="auto", vmin=-limit, vmax=limit, extent=extent)
@@ -79,12 +77,8 @@ def forgetting(distances: pd.DataFrame, leak_rate: float) -> Figure:
     sns.lineplot(distances, x="steps", y="distance", errorbar=("pi", 100), label=label, ax=axes)
     steps = distances.steps.unique()
     axes.plot(steps, (1 - leak_rate) ** steps, "--", color="0.4", label="Its leak alone, with no recurrence")
-    axes.set(
-        yscale="log",
-        ylim=(1e-5, 1.5),
-        xlabel="Looks since the wipe",
-        ylabel="Distance from the unwiped state",
-    )
+    axes.set(xlabel="Steps since the wipe", ylabel="Distance from the unwiped state")
+    axes.set(yscale="log", ylim=(1e-5, 1.5))
     axes.grid(alpha=0.3)
     axes.legend()
     return figure
