@@ -21,11 +21,10 @@ def run(batches: tuple[int, ...] = (64, 32, 8), config: Config | None = None) ->
     models = {"ours, Keras": build_visual_model(config), PLAIN: build_visual_model(config, fast=False)}
     if has_native_bfloat16():
         models["ours, Keras in bfloat16"] = build_visual_model(config.replace(precision="bfloat16"))
-    kernels = {NUMBA: numba_visual(config, 3, models[PLAIN].get_weights())}
+    weights = models[PLAIN].get_weights()
+    kernels = {NUMBA: numba_visual(config, 3, weights)}
     if has_fast_int16():
-        kernels["ours, Numba in int16"] = numba_visual(
-            config.replace(precision="int16"), 3, models[PLAIN].get_weights()
-        )
+        kernels["ours, Numba in int16"] = numba_visual(config.replace(precision="int16"), 3, weights)
     traced = {name: tf.function(model) for name, model in models.items()}
     tables = []
     for batch in batches:

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
@@ -21,32 +20,18 @@ _NOTEBOOK = """
 from rcrc_keras.reproduce import reproduce
 reproduce(["train"], "full", overrides={{**{settings}, "test_episodes": {episodes}}})
 """
-_RCRC = ("-m", "rcrc_keras")
 
 
 def run(sizes: tuple[int, ...] = (1, 10)) -> pd.DataFrame:
     """Wall-clock seconds. The job is to train, evaluate and record."""
     rows = [
-        ("--help", "command", _seconds([*_RCRC, "--help"])),
-        (
-            "A misspelt setting",
-            "command",
-            _seconds([*_RCRC, "train", "--out=run", "--set=sigam=1"], fails=True),
-        ),
+        ("--help", "command", _seconds(_rcrc("--help"))),
+        ("A misspelt setting", "command", _seconds(_rcrc("train --out=run --set=sigam=1"), fails=True)),
     ]
     for size in sizes:
         settings, episodes = SETTINGS | {"generations": GENERATIONS * size}, EPISODES * size
-        commands = [
-            [
-                *_RCRC,
-                "train",
-                "evolve",
-                "--out=run",
-                *(f"--set={key}={value}" for key, value in settings.items()),
-            ],
-            [*_RCRC, "evaluate", "run", f"--episodes={episodes}"],
-            [*_RCRC, "record", "run", "episode.gif"],
-        ]
+        train = "train evolve --out=run " + " ".join(f"--set={key}={settings[key]}" for key in settings)
+        commands = map(_rcrc, [train, f"evaluate run --episodes={episodes}", "record run episode.gif"])
         case = f"{settings['generations']} generations, {episodes} episodes, a GIF"
         rows += [
             (case, "Python", _seconds(["-c", _SCRIPT.format(settings=settings, episodes=episodes)])),
@@ -56,13 +41,15 @@ def run(sizes: tuple[int, ...] = (1, 10)) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["case", "interface", "seconds"])
 
 
+def _rcrc(command: str) -> list[str]:
+    return ["-m", "rcrc_keras", *command.split()]
+
+
 def _seconds(*calls: list[str], fails: bool = False) -> float:
     with TemporaryDirectory() as folder:
         start = perf_counter()
         for arguments in calls:
-            ended = subprocess.run(
-                [sys.executable, *arguments], cwd=Path(folder), capture_output=True, text=True
-            )
+            ended = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
             if bool(ended.returncode) != fails:
                 raise RuntimeError(f"{arguments} ended with status {ended.returncode}: {ended.stderr[-500:]}")
         return perf_counter() - start

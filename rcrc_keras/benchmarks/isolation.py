@@ -32,6 +32,5 @@ def run_benchmark(name: str, options: dict[str, Any]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    import_module(f"rcrc_keras.benchmarks.{sys.argv[1]}").run(**json.loads(sys.argv[3])).to_csv(
-        sys.argv[2], index=False
-    )
+    name, path, options = sys.argv[1:]
+    import_module(f"rcrc_keras.benchmarks.{name}").run(**json.loads(options)).to_csv(path, index=False)

@@ -22,9 +22,8 @@ def _loop(seeds: int) -> pd.DataFrame:
         f"optimal actions at least {scores['optimal'].fillna(0).min():.2f}%",
         _PAPER: f"quoted: {quoted} s, in MATLAB on other hardware",
     }
-    return comparison(
-        "Maze learning loop", {_LOOP: 1 / seconds.median(), _PAPER: 1 / quoted}, "runs/s", _LOOP, notes
-    )
+    rates = {_LOOP: 1 / seconds.median(), _PAPER: 1 / quoted}
+    return comparison("Maze learning loop", rates, "runs/s", _LOOP, notes)
 
 
 def _encoders(seeds: int, per_cell: int, max_epochs: int) -> pd.DataFrame:

@@ -24,11 +24,7 @@ def measure_rates(contenders: Mapping[str, Callable[[], float]], rounds: int = 5
 
 
 def comparison(
-    case: str,
-    rates: Mapping[str, float | None],
-    unit: str,
-    ours: str,
-    notes: Mapping[str, str] | None = None,
+    case: str, rates: Mapping[str, float | None], unit: str, ours: str, notes: Mapping[str, str] | None = None
 ) -> pd.DataFrame:
     """A row for each contender, set against the one named `ours`. A rate of None means not installed."""
     table = pd.DataFrame({"contender": list(rates), "rate": pd.Series(list(rates.values()), dtype=float)})

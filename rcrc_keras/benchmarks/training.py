@@ -4,7 +4,6 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -46,7 +45,7 @@ def run(config: Config | None = None) -> pd.DataFrame:
 def _training_rate(config: Config, workers: int) -> float:
     """The first generation, which starts the workers, is left out."""
     with TemporaryDirectory() as folder:
-        history = train(config, Path(folder), workers, progress=False).history
+        history = train(config, folder, workers, progress=False).history
     later = history.iloc[-1] - history.iloc[0]
     return later.frames / later.seconds
 
@@ -59,9 +58,8 @@ def _rate(envs: Any, config: Config, steps: int) -> float:
     from rcrc_keras.benchmarks.peers import plain_keras  # only now that oneDNN is decided
 
     extractor = plain_keras(config)
-    readout = stream(0, "training benchmark").normal(
-        0, config.sigma, (config.features + config.reservoir + 1, 3)
-    )
+    shape = (config.features + config.reservoir + 1, 3)
+    readout = stream(0, "training benchmark").normal(0, config.sigma, shape)
     observations, _ = envs.reset()
     states = np.zeros((len(observations), config.reservoir), np.float32)
 

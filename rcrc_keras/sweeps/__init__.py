@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from rcrc_keras.errors import InputError
 from rcrc_keras.files import contents_of, replacing
@@ -19,9 +20,6 @@ from rcrc_keras.training.event_log import check_tensorboard
 from rcrc_keras.training.runs import Run
 from rcrc_keras.training.variants import check_all, train_all
 from rcrc_keras.workers import Workers, check_worker_count, open_workers
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MARKER = "sweep.json"
 FORMAT = {"format": "rcrc-keras sweep", "format_version": 1}
@@ -100,18 +98,17 @@ def _summary(combinations: list[Combination], runs: dict[tuple[str, int], Run]) 
         own = [runs[combination.name, config.seed] for config in combination.configs]
         scores = [run.manifest["chosen"]["validation"] for run in own]
         low, high = interval95(scores)
-        rows.append(
-            {
-                "combination": combination.name,
-                **combination.columns,
-                "uses_teacher": own[0].manifest["uses_teacher"],
-                "seeds": len(own),
-                "frames": round(fmean(run.history.frames.iloc[-1] for run in own)),
-                "validation": fmean(scores),
-                "ci95_low": low,
-                "ci95_high": high,
-                "lowest": min(scores),
-                "highest": max(scores),
-            }
-        )
+        row = {
+            "combination": combination.name,
+            **combination.columns,
+            "uses_teacher": own[0].manifest["uses_teacher"],
+            "seeds": len(own),
+            "frames": round(fmean(run.history.frames.iloc[-1] for run in own)),
+            "validation": fmean(scores),
+            "ci95_low": low,
+            "ci95_high": high,
+            "lowest": min(scores),
+            "highest": max(scores),
+        }
+        rows.append(row)
     return pd.DataFrame(rows)

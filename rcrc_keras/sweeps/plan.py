@@ -38,10 +38,8 @@ class Combination:
         readable = re.sub(r"[^a-z0-9_.=]+", "-", self.name.lower())[:_READABLE_LENGTH].strip(".-")
         config = self.configs[0]
         # A factory's name had no digest of its own in format 1.
-        ends = [
-            digest(c, self.left_out)
-            for c in (config, config.model_copy(update={"env": undigested(config.env)}))
-        ]
+        earlier = config.model_copy(update={"env": undigested(config.env)})
+        ends = [digest(config, self.left_out), digest(earlier, self.left_out)]
         found = [folder for end in ends for folder in sorted(out.glob(f"*-{end}"))]
         folder = found[0] if found else out / f"{readable or 'variant'}-{ends[0]}"
         return [folder / f"seed-{config.seed}" for config in self.configs]
@@ -74,9 +72,8 @@ def plan_sweep(source: str | Path | Mapping[str, Any], changes: Mapping[str, Any
         name = _name(variant, {key: tidy[key] for key in grid})
         columns = ({"variant": variant} if variant else {}) | {key: _cell(tidy[key]) for key in varied}
         # A common budget stays out of the digest, so that raising it continues the runs.
-        combinations.append(
-            Combination(name, columns, configs, {"seed", *BUDGETS - (settings | point).keys()})
-        )
+        left_out = {"seed", *BUDGETS - (settings | point).keys()}
+        combinations.append(Combination(name, columns, configs, left_out))
     used = set().union(*(combination.configs[0].used() for combination in combinations))
     if idle := sorted((grid.keys() | (common.keys() & LEARNER_KEYS)) - used):
         raise InputError(f"No run of this sweep would use {' or '.join(idle)}. Leave it out.")
