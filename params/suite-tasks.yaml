@@ -44,7 +44,7 @@ bipedal-walker:
   group: control
   env: BipedalWalker-v3
   quoted: 287.9
-  budget: {target_score: 295, max_frames: 1.5e6}
+  budget: {target_score: 295, max_frames: 1.2e6}
   peer: {envs: 32, frames: 5e6, normalize: true, gamma: 0.999, clip_range: 0.18}
 hopper:
   group: control
@@ -65,7 +65,7 @@ half-cheetah:
   group: control
   env: HalfCheetah-v5
   quoted: 5819
-  budget: {target_score: 5900, max_frames: 2e6}
+  budget: {target_score: 5900, max_frames: 1.2e6}
   peer: {frames: 1e6, normalize: true, n_steps: 512, n_epochs: 20, gamma: 0.98, gae_lambda: 0.92,
     learning_rate: 2.0633e-5, clip_range: 0.1, ent_coef: 0.000401762, vf_coef: 0.58096, max_grad_norm: 0.8,
     network: {log_std_init: -2, ortho_init: false, relu: true, net_arch: [256, 256]}}
@@ -73,7 +73,7 @@ swimmer:
   group: control
   env: Swimmer-v5
   quoted: 281.6
-  budget: {target_score: 290, max_frames: 1e6}
+  budget: {target_score: 290, max_frames: 5e5}
   peer: {envs: 4, frames: 1e6, normalize: true, n_steps: 1024, batch_size: 256, gamma: 0.9999, gae_lambda: 0.98,
     learning_rate: 6e-4}
 
@@ -100,8 +100,8 @@ noisy-cartpole: {group: popgym, env: "popgym:popgym-NoisyPositionOnlyCartPoleEas
 autoencode: {group: popgym, env: "popgym:popgym-AutoencodeEasy-v0"}
 
 # These played no part in choosing the defaults.
-double-pendulum: {group: unseen, env: InvertedDoublePendulum-v5, budget: {target_score: 9300, max_frames: 1e6}}
-reacher: {group: unseen, env: Reacher-v5, budget: {max_frames: 1e6}}
-ant: {group: unseen, env: Ant-v5, budget: {max_frames: 5e5}}
-taxi: {group: unseen, env: Taxi-v4, budget: {max_frames: 1e6}}
-pendulum-in-thousands: {group: unseen, env: factory/inverted_pendulum_in_thousands}
+double-pendulum: {group: unseen, env: InvertedDoublePendulum-v5, budget: {target_score: 9300, max_frames: 5e5}}
+reacher: {group: unseen, env: Reacher-v5, budget: {max_frames: 5e5}}
+ant: {group: unseen, env: Ant-v5, budget: {max_frames: 3e5}}
+taxi: {group: unseen, env: Taxi-v4, budget: {max_frames: 5e5}}
+pendulum-in-thousands: {group: unseen, env: factory/inverted_pendulum_in_thousands, budget: {target_score: 1000}}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, Self, get_origin
+from typing import Any, Literal, NamedTuple, Self, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -20,14 +20,22 @@ _GROUPS = list(dict.fromkeys(part.settings_class() for part in [*EXTRACTORS.valu
     ::-1
 ]
 LEARNER_KEYS = {key for part in LEARNERS.values() for key in part.settings_class().model_fields}
+_CHOOSING_A_PRESET = {"recipe", "env", "env_kwargs", "observation", "observation_kind"}
+_SPENT = ("generations", "max_frames", "max_minutes")
+_UNBOUNDED = {"generations": MAX_GENERATIONS, "plateau": None}
 _FOR_FIT_READOUT = {"ridge"}
+
+
+class Preset(NamedTuple):
+    values: dict[str, Any]
+    is_guessed: bool = False  # its environment could not be made yet
 
 
 class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
     """The settings of one run. Those left out come from the preset that `recipe` names."""
 
     _given: dict[str, Any]  # what the user wrote, which always wins
-    _preset: dict[str, Any]
+    _preset: Preset
     _stored_keys: frozenset[str]
     _idle: set[str]  # set by the user, and ignored by the learner
 
@@ -56,7 +64,7 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
     @classmethod
     def from_stored(cls, settings: dict[str, Any]) -> Self:
         """A setting that is newer than the stored ones takes its default, not what today's preset says."""
-        config = cls._of(_tidied(settings, is_stored=True), {})
+        config = cls._of(_tidied(settings, is_stored=True), Preset({}))
         config._stored_keys = frozenset(settings)
         return config.settled()
 
@@ -70,11 +78,21 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
         """A copy with `changes`. Another environment brings its own preset values, but yours stay."""
         changes = _tidied(changes)
         given = _on_top(self._given, changes)
-        is_elsewhere = changes.keys() & {"recipe", "env", "env_kwargs"} and len(given) < len(vars(self))
+        if any(map(changes.get, _SPENT)):  # a stored run's budgets give way as a preset's do
+            given |= {key: _UNBOUNDED[key] for key in _UNBOUNDED.keys() & self._stored_keys - changes.keys()}
+        is_moved = self._preset.is_guessed or changes.keys() & _CHOOSING_A_PRESET
+        is_elsewhere = is_moved and len(given) < len(vars(self))
         config = self._of(given, _preset_for(given) if is_elsewhere else self._preset)
         config._stored_keys = self._stored_keys.difference(changes)
         config._note_idle(changes, self)
         return config
+
+    def is_given(self, key: str) -> bool:
+        return key in self._given
+
+    def with_known_preset(self) -> Self:
+        """Its environment may have been registered only after these settings were made."""
+        return self.replace() if self._preset.is_guessed else self
 
     @property
     def stored_keys(self) -> frozenset[str]:
@@ -94,38 +112,42 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
     def refuse_idle(self, spared: Collection[str] = ()) -> None:
         if idle := sorted(self._idle.difference(spared)):
             owner = f"recipe {self.recipe!r}" if self.recipe in LEARNERS else f"search {self.search!r}"
+            owner = owner if LEARNER_KEYS.union({"search"}).intersection(idle) else f"model {self.model!r}"
             raise InputError(f"With these settings, {owner} ignores {' and '.join(idle)}. Leave it out.")
 
     @classmethod
-    def _of(cls, given: dict[str, Any], preset: dict[str, Any]) -> Self:
+    def _of(cls, given: dict[str, Any], preset: Preset) -> Self:
         config = cls.__new__(cls)
         config._settle(given, preset)
         return config
 
-    def _settle(self, given: dict[str, Any], preset: dict[str, Any]) -> None:
+    def _settle(self, given: dict[str, Any], preset: Preset) -> None:
         # A budget that the user sets is there to be spent, so it takes the place of the preset's.
-        is_budgeted = any(given.get(key) for key in ("generations", "max_frames", "max_minutes"))
-        unbounded = {"generations": MAX_GENERATIONS, "plateau": None} if is_budgeted else {}
+        unbounded = _UNBOUNDED if any(map(given.get, _SPENT)) else {}
         with _in_words():
-            BaseModel.__init__(self, **preset | unbounded | given)
+            BaseModel.__init__(self, **preset.values | unbounded | given)
             self.used()  # which holds shared keys to the limits of the groups that are in use
         self._given, self._preset, self._stored_keys, self._idle = given, preset, frozenset(), set()
 
     def _note_idle(self, keys: Collection[str], before: Config) -> None:
-        idle = (LEARNER_KEYS | {"search"}).intersection(keys) - self.used()
+        idle = (LEARNER_KEYS | {"search", *EXTRACTORS[self.model].settings_class().refused}).intersection(
+            keys
+        ) - self.used()
         self._idle = {key for key in idle if getattr(self, key) != getattr(before, key)}
         self.refuse_idle(_FOR_FIT_READOUT)
 
 
-def _preset_for(given: dict[str, Any]) -> dict[str, Any]:
+def _preset_for(given: dict[str, Any]) -> Preset:
     if (recipe := given.get("recipe")) not in RECIPES:
-        return {}
+        return Preset({})
     if not depends_on_task(recipe):
-        return read_preset(recipe)
+        return Preset(read_preset(recipe))
     with _in_words():
         settings = EnvSettings(**{key: given[key] for key in given.keys() & EnvSettings.model_fields.keys()})
     names, values = tuning_for(settings)
-    return read_preset(recipe, *(f"{recipe}.{name}" for name in names)) | values
+    return Preset(
+        read_preset(recipe, *(f"{recipe}.{name}" for name in names)) | (values or {}), values is None
+    )
 
 
 def _on_top(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,8 @@ import numpy as np
 
 from rcrc_keras.envs import calls
 from rcrc_keras.envs.arena import GymnasiumArena
-from rcrc_keras.envs.factories import Factory, factory_named
+from rcrc_keras.envs.factories import Factory, factory_named, in_use
+from rcrc_keras.envs.seeding import check_seeding
 from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.envs.task import Arena, Task, layers, task_named, task_of
 from rcrc_keras.envs.trust import check_trusted, import_trusted
@@ -37,10 +38,12 @@ class Environment:
     def of(cls, config: EnvSettings, stored: Interface | None = None) -> Self:
         """Also the check that it exists and is supported, and that an agent's `stored` interface fits it."""
         settings = config.group(EnvSettings)
-        check_trusted(settings, getattr(config, "stored_keys", ()))
-        with closing(_make(settings, factory := factory_named(settings.env))) as env:
+        check_trusted(settings, stored_keys := getattr(config, "stored_keys", ()))
+        factory = factory_named(settings.env)
+        with in_use(settings.env, "env" not in stored_keys), closing(_make(settings, factory)) as env:
             task, found = task_of(env), Interface.of(env, settings, stored)
             limit, is_standard = task.time_limit(env), task.simulates(env) and not settings.env_kwargs
+            check_seeding(env, lambda: _make(settings, factory))
         if stored:
             _check_fits(stored, found, settings.env)
             stored = stored.model_copy(
@@ -87,16 +90,19 @@ class Environment:
         return tuple(entries)
 
 
-def tuning_for(settings: EnvSettings) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """The names of its task's presets, and further values for this very environment."""
-    # One that cannot be made yet is named when it is needed.
-    with suppress(InputError), closing(_make(settings, factory_named(settings.env))) as env:
+def tuning_for(settings: EnvSettings) -> tuple[tuple[str, ...], dict[str, Any] | None]:
+    """The names of its task's presets, and further values for it, or None if it cannot be made yet."""
+    with (
+        suppress(InputError),
+        in_use(settings.env),
+        closing(_make(settings, factory_named(settings.env))) as env,
+    ):
         task = task_of(env)
         with suppress(InputError):  # the task's presets may yet choose among its observations
             if not Interface.of(env, settings).pictures:
                 return (*task.presets, "vector"), task.tuning(env)
         return task.presets, task.tuning(env)
-    return task_named(settings.env).presets, {}
+    return task_named(settings.env).presets, None
 
 
 def _check_fits(agent: Interface, found: Interface, name: str) -> None:

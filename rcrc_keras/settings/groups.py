@@ -1,6 +1,6 @@
 """The groups of settings that every run has. Each learner and extractor adds its own."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
@@ -75,6 +75,8 @@ class EnvSettings(Group):
 
 
 class ExtractorSettings(Group):
+    refused: ClassVar[set[str]] = set()  # other extractors' keys that a user might expect it to have
+
     model: Literal[*EXTRACTORS] = setting("rcrc", "The fixed network")  # type: ignore[valid-type]
     image_size: int = setting(64, "Side of the picture that the model sees", ge=8, le=256)
     precision: Literal["float32", "bfloat16", "int16"] = setting(

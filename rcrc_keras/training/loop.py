@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from rcrc_keras.agents.rollout import Episodes, Player
-from rcrc_keras.agents.stored import RUN_AGENT, StoredAgent
+from rcrc_keras.agents.stored import RUN_AGENT, StoredAgent, read_agent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.environment import Environment
+from rcrc_keras.envs.factories import in_use
 from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.errors import InputError, first_line
 from rcrc_keras.models.extractors.extractor import extractor_for
@@ -45,14 +46,16 @@ def train(
     if not isinstance(config, Config):
         raise InputError(f"train needs a Config, such as Config.from_yaml('evolve'); got {config!r}.")
     check_worker_count(workers)
-    run = Run(out)
+    run, config = Run(out), config.with_known_preset()
     log = EventLog(run.folder) if tensorboard else None
     if run.is_complete(config):
+        if run.config.env != config.env:  # an older name of a factory says little, so check the spaces
+            Environment.of(config, read_agent(run).extractor.interface)
         if log:
             log.catch_up(run.history.to_dict("records"))
         return run
     run.check_usable(config)
-    with one_thread():
+    with one_thread(), in_use(config.env):
         # A new run is checked before its folder is made.
         learner = None if (run.folder / CHECKPOINT).exists() else learner_for(config)
         with run.claimed(config):
@@ -74,11 +77,11 @@ def learner_for(config: Config, stored: Interface | None = None) -> Learner:
     return config.learner.load()(config.group(config.learner.settings_class()), player, config.batch_size)
 
 
-def validation_scores(learner: Learner, agent: StoredAgent, episodes: int, workers: Workers) -> np.ndarray:
+def play_validation(learner: Learner, agent: StoredAgent, episodes: int, workers: Workers) -> Episodes:
     """Whole episodes, played by the agent as it will be saved."""
     player, seeds = replace(learner.player, extractor=agent.extractor), validation_seeds(episodes)
     jobs = [(seeds[batch], agent.readout) for batch in learner.batches(episodes, workers)]
-    return Episodes.join(workers.results(player.score, jobs)).scores
+    return Episodes.join(workers.results(player.score, jobs))
 
 
 def _resume(run: Run, config: Config, checkpoint: Checkpoint) -> tuple[Learner, Checkpoint]:
@@ -120,12 +123,13 @@ class _Training:
             raise InputError(f"{run.folder} already has {len(self.checkpoint.history)} generations.")
         self._unsaved: Checkpoint | None = None
         self._saved_choice: dict[str, float] | None = None
-        self._saved_at = -np.inf
+        self._saved_at = self._kept = -np.inf
+        self._has_warned = False
         self._started = monotonic() - self.checkpoint.seconds
 
     def to_the_end(self, workers: Workers, progress: bool) -> None:
         config, history = self.config, self.checkpoint.history
-        self.run.write_manifest(config)
+        self._kept = self.run.write_manifest(config)
         self.run.write_history(self.checkpoint)
         if self.log:
             self.log.catch_up(history)
@@ -162,7 +166,14 @@ class _Training:
     def _validate(self, number: int, workers: Workers) -> float:
         checkpoint, extractor = self.checkpoint, self.learner.player.extractor
         agent = StoredAgent.of(self.config, extractor.interface, self.learner.readout(), extractor.arrays)
-        score = float(validation_scores(self.learner, agent, self.config.validation_episodes, workers).mean())
+        played = play_validation(self.learner, agent, self.config.validation_episodes, workers)
+        score, limit = float(played.scores.mean()), self.learner.player.environment.time_limit or np.inf
+        if (
+            not (played.over.all() or self._has_warned or self.config.is_given("max_steps"))
+            and played.frames.max() < limit
+        ):
+            self._has_warned = True
+            tell(f"Training cuts episodes after {self.config.max_steps:,} frames; see max_steps.")
         if not checkpoint.chosen or score >= checkpoint.chosen["validation"]:
             checkpoint.chosen = {"generation": number, "validation": score}
             checkpoint.arrays |= {"chosen": agent.readout} | under("chosen", extractor.arrays)
@@ -184,7 +195,9 @@ class _Training:
     def _save(self) -> None:
         checkpoint, self._unsaved = self._unsaved, None
         if checkpoint:
-            self._save_agent(checkpoint)
+            # The agent of a run that had ended may be better than any in the checkpoint.
+            if checkpoint.chosen and checkpoint.chosen["validation"] >= self._kept:
+                self._save_agent(checkpoint)
             self.run.write_checkpoint(checkpoint)
             self._saved_at = monotonic()
 

@@ -1,6 +1,7 @@
 """The run folder: manifest, checkpoint, history and the chosen agent."""
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -41,6 +42,7 @@ class _Manifest(BaseModel, strict=True):
     uses_teacher: bool
     computed_with: list[Any]
     chosen: Chosen | None
+    chosen_earlier: Chosen | None = None
 
 
 class Run:
@@ -151,9 +153,13 @@ class Run:
 
     def write_manifest(
         self, config: Config, chosen: dict[str, float] | None = None, stopped: str | None = None
-    ) -> None:
-        """Only a complete run has `chosen`, which describes the agent, and `stopped`, why it ended."""
-        seen = self.manifest["computed_with"] if (self.folder / MANIFEST).exists() else []
+    ) -> float:
+        """Only a complete run has `chosen`, which describes the agent, and `stopped`, why it ended.
+
+        Returns the validation score that the agent had when the run was last complete.
+        """
+        old = self.manifest if (self.folder / MANIFEST).exists() else {}
+        seen, earlier = old.get("computed_with", []), old.get("chosen") or old.get("chosen_earlier")
         here = {"versions": versions(), "hardware": hardware()}
         manifest = {
             "format": FORMAT,
@@ -164,10 +170,12 @@ class Run:
             "validation_seeds": [VALIDATION_SEEDS[0], VALIDATION_SEEDS[config.validation_episodes - 1]],
             "computed_with": seen if here in seen else [*seen, here],
             "chosen": chosen,
+            "chosen_earlier": None if chosen else earlier,
             "stopped": stopped,
         }
         with replacing(self.folder / MANIFEST) as path:
             path.write_text(json.dumps(manifest, indent=2) + "\n")
+        return earlier["validation"] if earlier and (self.folder / RUN_AGENT).exists() else -math.inf
 
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
         with replacing(self.folder / CHECKPOINT) as path:

@@ -1,5 +1,8 @@
 """This process at first, and others as well once the work has shown that it is worth starting them."""
 
+import hashlib
+import io
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from time import monotonic
@@ -28,19 +31,31 @@ class GradualWorkers(Workers):
             (result,) = super().results(function, [job])
             self._seconds += (seconds := monotonic() - began)
             if not self._trial and self._seconds > START_SECONDS and seconds > SHORTEST_JOB:
-                # Receiving a job imports all that it needs. One that cannot be sent stays here for good.
-                trial = self._others.results(_receive, [(function, job)] * self._others.count)
+                # Each plays this job again. If it cannot be sent, or their freshly imported modules give
+                # another result, the work stays here for good.
+                trial = self._others.results(
+                    _repeats, [(function, job, _digest(result))] * self._others.count
+                )
                 self._trial = self._starter.submit(all, trial)
             yield result
         yield from self._others.results(function, waiting)
 
     def close(self) -> None:
-        self._starter.shutdown()
         self._others.close()
+        self._starter.shutdown()
 
     def _are_ready(self) -> bool:
-        return bool(self._trial and self._trial.done() and not self._trial.exception())
+        return bool(
+            self._trial and self._trial.done() and not self._trial.exception() and self._trial.result()
+        )
 
 
-def _receive(*_: object) -> bool:
-    return True
+def _repeats(function: Callable, job: tuple, expected: bytes) -> bool:
+    return _digest(function(*job)) == expected
+
+
+def _digest(result: object) -> bytes:
+    pickler = pickle.Pickler(file := io.BytesIO())
+    pickler.fast = True  # so that only values count, and not which of them are the same object
+    pickler.dump(result)
+    return hashlib.sha256(file.getvalue()).digest()

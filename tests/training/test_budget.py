@@ -1,9 +1,14 @@
+import sys
+from functools import partial
+
+import gymnasium as gym
 import numpy as np
 import pytest
-from rcrc_kit import CARTPOLE, tiny
+from rcrc_kit import CARTPOLE, Toy, tiny
 
 import rcrc_keras as rc
 from rcrc_keras.training.budget import reason_to_stop
+from rcrc_keras.training.cma.learner import Evolution
 
 
 def history(*validations):
@@ -61,3 +66,31 @@ def test_the_default_stops_by_itself(tmp_path):
     run = rc.train(rc.Config.from_yaml("evolve", env="CartPole-v1", max_steps=30), tmp_path, progress=False)
     assert "had not improved" in run.manifest["stopped"]
     assert run.manifest["chosen"]["validation"] == 30
+
+
+def test_a_stored_runs_budgets_give_way_to_a_new_one():
+    stored = rc.Config.from_stored(rc.Config.from_yaml("evolve", env="CartPole-v1").model_dump())
+    assert stored.plateau
+    assert stored.replace(max_frames=10**6).plateau is None
+
+
+def test_interrupting_a_longer_run_keeps_the_better_agent_that_it_had_ended_with(tmp_path, monkeypatch):
+    config = tiny(**CARTPOLE, model="dense", generations=3)
+    balancing, advance = np.float32([[0, 0], [0, 0], [0, 5], [0, 1], [0, 0]]), Evolution.advance
+    monkeypatch.setattr(
+        Evolution, "readout", lambda self: balancing * (1 if self._cma.generations == 3 else -1)
+    )
+    monkeypatch.setattr(Evolution, "advance", lambda self, n, w: advance(self, n, w) if n < 5 else sys.exit())
+    rc.train(config, tmp_path, 1, progress=False)
+    for _ in range(2):
+        with pytest.raises(SystemExit):
+            rc.train(config.replace(generations=9), tmp_path, 1, progress=False)
+        np.testing.assert_array_equal(rc.load_agent(tmp_path).readout, balancing)
+
+
+@pytest.mark.parametrize(("changes", "notices"), [({}, 1), ({"max_steps": 1000}, 0)])
+def test_training_says_once_that_it_cuts_episodes_short(changes, notices, tmp_path, capsys):
+    endless = partial(Toy, gym.spaces.Discrete(2), gym.spaces.Discrete(2))
+    small = {"generations": 2, "episodes": 1, "validation_episodes": 1, "validation_share": None}
+    rc.train(rc.Config.from_yaml("evolve", env=endless, **small | changes), tmp_path, 1, progress=False)
+    assert capsys.readouterr().err.count("after 1,000 frames") == notices

@@ -43,8 +43,9 @@ class Dial(gym.Env):
 
     action_space = gym.spaces.Box(-1, 1, (1,))
 
-    def __init__(self, offset=0, scale=1, unit=1, late=False):
+    def __init__(self, offset=0, scale=1, unit=1, late=False, ends=False):
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (2,))
+        self._ends = ends
         self._offset, self._scale, self._unit, self._late = offset, scale, unit, late
 
     def reset(self, *, seed=None, options=None):
@@ -56,10 +57,16 @@ class Dial(gym.Env):
         self._time, self._owed = self._time + 1, self._owed - abs(action[0] - self._goal)
         paid = self._owed if self._time == 5 or not self._late else 0
         self._owed -= paid
-        return self._show(), self._scale * paid + self._offset, False, self._time == 5, {}
+        return (
+            self._show(),
+            self._scale * paid + self._offset,
+            self._ends and self._time == 5,
+            self._time == 5,
+            {},
+        )
 
     def _show(self):
-        return self._unit * np.array([self._goal + 3, self._time])
+        return self._unit * np.array([self._goal + 3, self._time * self._late])
 
 
 def experience_of(rewards, **settings):
@@ -137,7 +144,9 @@ def test_a_softmax_step_has_the_divergence_that_was_asked_for():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"offset": 100}, {"scale": 1e-4}, {"unit": 5000}, {"late": True}], ids=str
+    "options",
+    [{}, {"offset": 100}, {"offset": 100, "ends": True}, {"scale": 1e-4}, {"unit": 5000}, {"late": True}],
+    ids=str,
 )
 def test_the_default_learns_whatever_the_units_and_whenever_it_is_paid(options, tmp_path):
     run = trained(tmp_path, partial(Dial, **options), generations=25)
@@ -183,3 +192,12 @@ def test_evolve_learns_to_drive(tmp_path):
     run = trained(tmp_path, "CarRacing-v3", generations=20, episodes=16, validation_episodes=16, **small)
     assert run.history["mean"][0] < 100
     assert run.manifest["chosen"]["validation"] > 400
+
+
+def test_other_learners_standardise_too(tmp_path):
+    config = rc.Config.from_yaml("evolve", env=partial(Dial, unit=5000), features=4)
+    goals = np.random.default_rng(0).uniform(-0.9, 0.9, 30)
+    agent = rc.fit_readout(config, [([[5000 * (goal + 3), 0]] * 3, [[goal]] * 3) for goal in goals])
+    assert agent.act([17_500, 0], agent.initial_state())[0] == pytest.approx([0.5], abs=0.02)
+    run = rc.train(config.replace(search="cma", generations=1), tmp_path, 1, progress=False)
+    assert run.agent.extractor.arrays["means"][0] == pytest.approx(15_000, rel=0.2)

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from rcrc_kit import wait_until
 
+import rcrc_keras as rc
 from rcrc_keras.workers import gradual
 
 
@@ -20,12 +21,21 @@ def test_light_work_stays_in_this_process(workers, monkeypatch):
     assert workers.count == 1
 
 
-@pytest.mark.parametrize("travels", [True, False])
-def test_heavy_work_moves_to_other_processes_if_it_can(travels, workers, monkeypatch):
+@pytest.mark.parametrize("obstacle", [None, "cannot be sent", "gives another result"])
+def test_heavy_work_moves_to_other_processes_if_they_repeat_it(obstacle, workers, monkeypatch):
     monkeypatch.setattr(gradual, "START_SECONDS", 0)
     monkeypatch.setattr(gradual, "SHORTEST_JOB", 0)
-    jobs = [(None if travels else threading.Lock(),)]
-    assert list(workers.results(lambda _: os.getpid(), jobs)) == [os.getpid()]
+    lock = threading.Lock() if obstacle == "cannot be sent" else None
+    list(workers.results(lambda _: obstacle and os.getpid(), [(lock,)]))
     wait_until(workers._trial.done)
-    assert workers.count == 1 + travels
-    assert (list(workers.results(lambda _: os.getpid(), jobs)) != [os.getpid()]) == travels
+    assert (list(workers.results(os.getpid, [()])) == [os.getpid()]) == bool(obstacle)
+
+
+def test_real_episodes_repeat_in_other_processes(workers, monkeypatch, tmp_path):
+    monkeypatch.setattr(gradual, "START_SECONDS", 0)
+    monkeypatch.setattr(gradual, "SHORTEST_JOB", 0)
+    rc.train(
+        rc.Config.from_yaml("evolve", env="Pendulum-v1", generations=1), tmp_path, workers, progress=False
+    )
+    wait_until(workers._trial.done)
+    assert workers.count == 2

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rcrc_keras.agents.stored import read_agent
 from rcrc_keras.config import Config
-from rcrc_keras.training.loop import learner_for, validation_scores
+from rcrc_keras.training.loop import learner_for, play_validation
 from rcrc_keras.training.variants import train_variants
 from rcrc_keras.workers import Workers
 
@@ -32,7 +32,7 @@ def ablate(
     rows = []
     for label, run in train_variants(configs, out, workers).items():
         name, seed = names[label]
-        scores = validation_scores(learner_for(configs[label]), read_agent(run), episodes, workers)
+        scores = play_validation(learner_for(configs[label]), read_agent(run), episodes, workers).scores
         row = {
             "variant": name,
             "seed": seed,

@@ -7,6 +7,7 @@ Its clock is the CPU time of training. Unlike ours, it stands still during valid
 import json
 import sys
 from collections.abc import Sequence
+from copy import deepcopy
 from time import process_time
 from typing import Any
 
@@ -45,7 +46,7 @@ def build(library: str, env: str, settings: dict[str, Any], seed: int) -> Any:
         from jax.nn import relu
         from sbx import PPO
     elif "lstm_hidden_size" in network:
-        from sb3_contrib import RecurrentPPO as PPO
+        from sb3_contrib import RecurrentPPO as PPO  # type: ignore[no-redef]
 
         policy, relu = "MlpLstmPolicy", torch.nn.ReLU
     else:
@@ -81,12 +82,21 @@ class Stopwatch(BaseCallback):
             target,
             limit,
         )
+        self._keeps_best = target == np.inf  # for a test, as our runs do
+        self.best: Any = None
         self.curve: list[dict[str, float]] = []
         self._began, self._due, self._goes_on = process_time(), FIRST_VALIDATION, True
 
     def validate(self) -> None:
         seconds = process_time() - self._began
         score = mean_score(self.model, self._env, self._seeds)
+        if all(score >= point["validation"] for point in self.curve):
+            scaling = self.model.get_vec_normalize_env()
+            self.best = (
+                deepcopy((self.model.policy.state_dict(), scaling and scaling.obs_rms))
+                if self._keeps_best
+                else None
+            )
         self.curve.append({"seconds": seconds, "frames": self.num_timesteps, "validation": score})
         self._began, self._due = process_time() - seconds, min(SPACING * seconds, self._limit)
         self._goes_on = seconds < self._limit and not score >= self._target
@@ -112,6 +122,9 @@ def train(
     model = build(library, task.env, task.peer, seed)
     start_up, stopwatch = process_time(), Stopwatch(task.env, episodes, target, limit)
     model.learn(int(task.peer["frames"]), stopwatch)
+    if stopwatch.best:
+        model.policy.load_state_dict(stopwatch.best[0])
+        model.env.obs_rms = stopwatch.best[1]
     test = mean_score(model, task.env, held_out_seeds(0, tests).tolist()) if tests else None
     return {"start_up": start_up, "curve": stopwatch.curve, "test": test}
 

@@ -108,7 +108,7 @@ def race(
     patience: Mapping[str, float],
     common: Mapping[str, Any],
 ) -> pd.DataFrame:
-    """A row for each task, preset and seed.
+    """A row for each task, preset and seed. A task with no quoted score runs the first seed alone.
 
     `peers` lists the tasks or groups of each library. They meet our last preset's seed of median time.
     `patience` has a factor for each task that should not take the one named `default`.
@@ -116,7 +116,7 @@ def race(
     rows = []
     for task in chosen:
         for preset in task.presets:
-            runs = [our_run(task, preset, seed, common, out) for seed in seeds]
+            runs = [our_run(task, preset, seed, common, out) for seed in seeds[: None if task.quoted else 1]]
             labels = {"group": task.group, "task": task.name, "preset": preset, "quoted": task.quoted}
             own: list[Any] = [
                 labels | {"seed": run.config.seed} | our_row(task, run, test_episodes) for run in runs

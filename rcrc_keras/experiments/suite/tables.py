@@ -26,6 +26,7 @@ def score_table(rows: pd.DataFrame) -> pd.DataFrame:
 def speed_table(rows: pd.DataFrame) -> pd.DataFrame:
     """Seconds to the same score. Where the peer has not `arrived`, its figures are lower bounds."""
     return _beside_peers(rows[rows.quoted.notna()]).assign(
+        we_arrived=lambda t: t.target >= t.quoted - TOLERANCE * t.quoted.abs() - 1e-9,
         ours=lambda t: t.seconds_to_target,
         our_command=lambda t: t.start_up + t.seconds_to_target,
         peer_command=lambda t: t.peer_start_up + t.peer_seconds,
@@ -37,6 +38,7 @@ def speed_table(rows: pd.DataFrame) -> pd.DataFrame:
             "seed",
             "peer",
             "target",
+            "we_arrived",
             "ours",
             "peer_seconds",
             "ratio",
@@ -49,7 +51,8 @@ def speed_table(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def geometric_means(speeds: pd.DataFrame) -> pd.DataFrame:
-    ratios = speeds.groupby(["group", "peer"], sort=False).ratio
+    """Without the runs in which we missed the threshold, where the peer had to match our luckiest score."""
+    ratios = speeds[speeds.we_arrived].groupby(["group", "peer"], sort=False).ratio
     return ratios.agg(
         tasks="size", geometric_mean=lambda r: np.exp(np.log(r).mean()), least="min"
     ).reset_index()

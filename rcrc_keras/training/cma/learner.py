@@ -1,6 +1,7 @@
 """CMA-ES on the readout: on its raw weights as in the paper, or in a whitened basis of the features."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from rcrc_keras.seeds import stream, training_seeds
 from rcrc_keras.training.cma.settings import CmaSettings
 from rcrc_keras.training.cma.strategy import CMAES
 from rcrc_keras.training.curriculum import Curriculum
+from rcrc_keras.training.fitting import fitted_at_random
 from rcrc_keras.training.learner import Learner, Row, State, under, within
 from rcrc_keras.training.noise import Drift
 from rcrc_keras.training.tally import Tally, gathered
@@ -30,6 +32,10 @@ class Evolution(Learner[CmaSettings]):
         self._basis_frames = 0
 
     def prepare(self, workers: Workers, progress: bool) -> Iterator[None]:
+        if self.player.extractor.array_shapes and not self.player.extractor.arrays:
+            job = (self.player, training_seeds(self.settings.seed, -1, RANDOM_EPISODES // 4))
+            ((extractor, self._basis_frames),) = workers.results(fitted_at_random, [job])
+            self.player = replace(self.player, extractor=extractor)
         if self.settings.components and not self._basis.size:
             seeds = training_seeds(self.settings.seed, 0, RANDOM_EPISODES)
             jobs = [
@@ -37,7 +43,7 @@ class Evolution(Learner[CmaSettings]):
             ]
             played, statistics = gathered(workers.results(_play_at_random, jobs))
             self._basis = whitened_basis(statistics, self.settings.components)
-            self._basis_frames = int(played.frames.sum())
+            self._basis_frames += int(played.frames.sum())
             yield
 
     def advance(self, number: int, workers: Workers) -> Row:

@@ -103,6 +103,9 @@ class PolicyGradient(Learner[GradientSettings]):
         caution = 1 + settings.early_damping / self._updates**2
 
         rewards = self._rewards(played, seen)
+        if played.terminal.all() and not np.ptp(played.frames):
+            # At a fixed length a constant means nothing, but a critic with no clock could not take it out.
+            rewards = rewards - rewards[steps].mean()
         batch = Batch(inputs, final_inputs, rewards, seen.is_final, settings.discount**skip)
         gram = count * self._gram
         self._critic = improved(

@@ -13,6 +13,7 @@ from rcrc_keras.envs.environment import Environment
 from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.extractors.extractor import extractor_for
+from rcrc_keras.training.fitting import fitted_to
 from rcrc_keras.training.tally import Tally
 
 type Demonstration = tuple[Sequence[Any], Sequence[Any]]
@@ -28,6 +29,11 @@ def fit_readout(config: Config, episodes: Iterable[Demonstration]) -> Agent:
     extractor = extractor_for(config, interface)
     checked = (_checked(number, episode, interface) for number, episode in enumerate(episodes))
     for batch in batched(checked, config.batch_size, strict=False):
+        if extractor.array_shapes and not extractor.arrays:
+            rows = [(interface.encode(list(seen), config.image_size)[-1], logits) for seen, logits in batch]
+            extractor = fitted_to(
+                extractor, [(x[:: config.frame_skip], y[:: config.frame_skip]) for x, y in rows]
+            )
         states, lengths = extractor.initial_states(len(batch)), np.array([len(logits) for _, logits in batch])
         for frame in range(0, lengths.max(), config.frame_skip):
             active = np.flatnonzero(lengths > frame)

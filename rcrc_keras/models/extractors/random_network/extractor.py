@@ -11,7 +11,11 @@ from rcrc_keras.errors import InputError
 from rcrc_keras.models.extractors.extractor import Call, Extractor
 from rcrc_keras.models.extractors.random_network import processor
 from rcrc_keras.models.extractors.random_network.settings import MAX_FEATURES, NetworkSettings
-from rcrc_keras.models.extractors.random_network.weights import reservoir_weights, visual_weights
+from rcrc_keras.models.extractors.random_network.weights import (
+    reservoir_weights,
+    visual_shapes,
+    visual_weights,
+)
 from rcrc_keras.models.small_products import Linear
 from rcrc_keras.seeds import stream
 
@@ -101,6 +105,8 @@ class Layers:
         ]
         self._reservoirs = copies if settings.has_reservoir else []
         self._drive_size = len(interface.pictures) * settings.features + interface.vector_size
+        for picture in interface.pictures:  # which refuses too many weights, before any is drawn
+            visual_shapes(settings, picture.channels, len(interface.pictures))
         self.visual_weights = [visual_weights(*visual) for visual in self._visuals]
         self.reservoir_weights = [reservoir_weights(copy, self._drive_size) for copy in self._reservoirs]
 

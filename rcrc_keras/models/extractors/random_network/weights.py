@@ -20,14 +20,14 @@ def visual_weights(settings: NetworkSettings, channels: int) -> list[np.ndarray]
     return [*kernels, normal(seed, "dense", settings.dense_scale, fan_in, dense)]
 
 
-def visual_shapes(settings: NetworkSettings, channels: int) -> list[tuple[int, ...]]:
+def visual_shapes(settings: NetworkSettings, channels: int, pictures: int = 1) -> list[tuple[int, ...]]:
     shapes: list[tuple[int, ...]] = []
     flat = settings.image_size**2 * channels
     for plan, inputs, filters in plans(settings, channels):
         shapes.append((plan.kernel_size, plan.kernel_size, inputs, filters))
         flat = plan.outputs**2 * filters
     shapes.append((flat, settings.features))
-    if (count := settings.extractors * sum(map(np.prod, shapes))) > MAX_WEIGHTS:
+    if (count := pictures * settings.extractors * sum(map(np.prod, shapes))) > MAX_WEIGHTS:
         raise InputError(
             f"These image_size, filters, kernels, strides, features and extractors make {count:,} "
             f"fixed weights; the limit is {MAX_WEIGHTS:,}."
