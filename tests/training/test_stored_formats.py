@@ -1,4 +1,4 @@
-"""Files written in format 1 must always open and resume. Never regenerate a fixture to make these pass."""
+"""Files of every format must always open and resume. Never regenerate a fixture to make these pass."""
 
 import json
 import shutil
@@ -160,3 +160,11 @@ def test_a_run_under_a_lambdas_old_name_resumes_and_then_knows_its_factory(has_a
     assert history["mean"].tolist() == [9.5, 10.25, 9.75, 10.5]
     with pytest.raises(rc.InputError, match="code or data has changed"):
         trained(config.replace(env=lambda: gym.make("CartPole-v1", 9)), folder)
+
+
+def test_format_2_plays_and_resumes_with_its_fitted_arrays(tmp_path):
+    stored = rc.Run(shutil.copytree(FIXTURES / "run-format-2", tmp_path / "run"))
+    scores = rc.evaluate(stored, 2, workers=1, progress=False).scores
+    assert scores == pytest.approx([-1307.542, -1344.110], 1e-3)
+    history = rc.train(stored.config.replace(generations=5), stored.folder, 1, progress=False).history
+    assert history["mean"].tolist() == pytest.approx([-144.044, -116.573, -123.145, -124.577, -125.854], 1e-3)
