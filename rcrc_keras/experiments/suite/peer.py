@@ -26,7 +26,7 @@ from rcrc_keras.experiments.suite.tasks import suite_tasks
 from rcrc_keras.seeds import TRAINING_SEEDS, held_out_seeds, validation_seeds
 
 SPACING = 1.1  # each validation comes after this many times the time of the one before
-FIRST_VALIDATION = 1.0  # seconds
+FIRST_VALIDATION = 0.2  # seconds
 
 
 def make(name: str) -> gym.Env:
