@@ -18,7 +18,8 @@ def fitted_to(extractor: Extractor, episodes: Sequence[tuple[np.ndarray, np.ndar
 
 def fitted_at_random(player: Player, seeds: Sequence[int]) -> tuple[Extractor, int]:
     """Also returns the frames that were played."""
-    random, steps = stream(player.extractor.settings.seed, "fitting"), []
+    random = stream(player.extractor.settings.seed, "fitting")
+    steps: list[tuple[np.ndarray, ...]] = []
 
     def policy(active: np.ndarray) -> np.ndarray:
         numbers = features.arena.observe(active, player.extractor.settings.image_size)[-1]

@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Sequence
 from copy import deepcopy
+from pkgutil import resolve_name
 from time import process_time
 from typing import Any
 
@@ -41,19 +42,11 @@ def build(library: str, env: str, settings: dict[str, Any], seed: int) -> Any:
     envs: Any = DummyVecEnv([lambda: make(env)] * settings.get("envs", 1))
     if settings.get("normalize"):
         envs = VecNormalize(envs, gamma=settings.get("gamma", 0.99))
-    policy = "MlpPolicy"
-    if library == "sbx":
-        from jax.nn import relu
-        from sbx import PPO
-    elif "lstm_hidden_size" in network:
-        from sb3_contrib import RecurrentPPO as PPO  # type: ignore[no-redef]
-
-        policy, relu = "MlpLstmPolicy", torch.nn.ReLU
-    else:
-        from stable_baselines3 import PPO
-
-        relu = torch.nn.ReLU
-    network |= {"activation_fn": relu} if network.pop("relu", False) else {}
+    is_recurrent = "lstm_hidden_size" in network
+    PPO = resolve_name("sb3_contrib:RecurrentPPO" if is_recurrent else f"{library}:PPO")
+    policy = "MlpLstmPolicy" if is_recurrent else "MlpPolicy"
+    if network.pop("relu", False):
+        network["activation_fn"] = resolve_name("jax.nn:relu") if library == "sbx" else torch.nn.ReLU
     return PPO(policy, envs, policy_kwargs=network, seed=TRAINING_SEEDS[1000 * seed], device="cpu", **options)
 
 

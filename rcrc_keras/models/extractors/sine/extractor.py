@@ -90,6 +90,7 @@ class SineFeatures(Extractor[SineSettings]):
             actions = self.interface.actions.as_input(logits)
             return fitted, replay(numbers, actions, is_final, *fitted._scaling, self._weights[0])
 
+        fitted: Self
         fitted, plain = with_echoes(np.zeros(units), np.eye(units))
         if units:
             # The more the readings show, the less the memory weighs.
