@@ -18,7 +18,9 @@ def curves(rows: pd.DataFrame, out: str | Path) -> Figure:
     lines = -(-len(tasks) // _COLUMNS)
     figure = Figure(figsize=(13, 2.5 * lines + 0.6), layout="constrained")
     for number, (task, own) in enumerate(tasks, 1):
-        axes = figure.add_subplot(lines, _COLUMNS, number, title=task, xscale="log")
+        axes = figure.add_subplot(
+            lines, _COLUMNS, number, title=task, xscale="log", xlim=(0.1, max(300, own.seconds.max()))
+        )
         for row in own.to_dict("records"):
             folder = Path(out, row["folder"])
             history = Run(folder).history.dropna(subset="validation")
@@ -38,7 +40,7 @@ def curves(rows: pd.DataFrame, out: str | Path) -> Figure:
             for library, (colour, label) in _PEER_STYLES.items():
                 if pd.notna(row.get(f"{library}_seconds")):
                     curve = pd.DataFrame(json.loads((folder / f"{library}.json").read_bytes())["curve"])
-                    axes.plot(curve.seconds, curve.validation, color=colour, label=label)
+                    axes.plot(curve.seconds, curve.validation, ".-", markersize=3, color=colour, label=label)
         if pd.notna(quoted := own.quoted.iloc[0]):
             axes.axhline(quoted, color="0.4", linestyle="--", linewidth=1, label="The Zoo's score, quoted")
         # A first policy can be so bad that it would flatten the rest.
