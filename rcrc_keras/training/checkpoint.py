@@ -41,7 +41,8 @@ class Checkpoint:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     def write(self, path: Path) -> None:
-        facts = json.dumps({key: value for key, value in vars(self).items() if key != "arrays"})
+        plain = {key: value for key, value in vars(self).items() if key != "arrays"}
+        facts = json.dumps(plain, default=np.generic.item)
         with path.open("wb") as file:
             np.savez(file, allow_pickle=False, facts=np.bytes_(facts), **self.arrays)
 
