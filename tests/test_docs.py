@@ -71,7 +71,7 @@ def test_a_learner_is_one_folder_and_one_line(tmp_path):
     line = re.search(r'`("climbing": .*?)`', (ROOT / "docs/architecture.md").read_text("utf-8"))[1]
     parts = tmp_path / "rcrc_keras/settings/parts.py"
     parts.write_text(parts.read_text().replace("LEARNERS = {", "LEARNERS = {" + line))
-    changes = ["env=CartPole-v1", "model=dense", "search=climbing", "stride=1", "generations=20"]
+    changes = ["env=CartPole-v1", "model=dense", "search=climbing", "stride=1", "generations=80"]
     result = run_python(
         "-m", "rcrc_keras", "train", "paper", "--out=run", *(f"--set={c}" for c in changes), cwd=tmp_path
     )
