@@ -11,8 +11,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rcrc_keras.errors import InputError
+from rcrc_keras.figures import save_figure
 from rcrc_keras.files import contents_of, replacing
-from rcrc_keras.report import save_figure, save_table
+from rcrc_keras.report import save_table
 from rcrc_keras.scores import interval95
 from rcrc_keras.sweeps.plan import Combination, plan_sweep
 from rcrc_keras.sweeps.plot import curves_with_bands
