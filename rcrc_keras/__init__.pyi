@@ -1,7 +1,9 @@
 """The public names, for editors and type checkers, and for __init__.py to load."""
 
+from .agents.acting import SB3Policy as SB3Policy
 from .agents.agent import Agent as Agent
 from .agents.agent import load_agent as load_agent
+from .agents.exporting import export as export
 from .agents.recording import record as record
 from .config import Config as Config
 from .envs.car_racing.vector_env import CarRacingVectorEnv as CarRacingVectorEnv

@@ -143,6 +143,16 @@ def record(
 
 
 @app.command()
+def export(agent: AgentSource, file: Path, modules: Imports = None, options: EnvKwargs = None) -> None:
+    """Write an agent as an ONNX file, preprocessing included."""
+    from rcrc_keras.agents.exporting import export
+
+    _import_all(modules)
+    export(agent, file, env_kwargs=_env_kwargs(options))
+    print(f"Wrote {file}.")
+
+
+@app.command()
 def reproduce(
     experiments: Annotated[list[str] | None, typer.Argument(help="By default, all of them.")] = None,
     full: Annotated[bool, typer.Option("--full", help="The full size rather than the quick one.")] = False,

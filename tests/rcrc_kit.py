@@ -7,12 +7,14 @@ import time
 import gymnasium as gym
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import HealthCheck, settings
 
 import rcrc_keras as rc
 from rcrc_keras.agents.stored import StoredAgent
 from rcrc_keras.envs.environment import Environment
 from rcrc_keras.models.extractors.extractor import extractor_for
+from rcrc_keras.settings.parts import EXTRACTORS
 
 quick = settings(
     max_examples=25,
@@ -52,6 +54,22 @@ def random_agent(config, scale=1.0):
     interface = interface_of(config)
     shape = extractor_for(config, interface).size, interface.actions.logits
     return rc.Agent(StoredAgent.of(config, interface, np.random.default_rng(0).normal(0, scale, shape), {}))
+
+
+# One name for each kind of extractor that needs nothing from the user.
+every_model = pytest.mark.parametrize(
+    "model", {part: name for name, part in EXTRACTORS.items() if name != "supplied"}.values()
+)
+
+
+def fitted_agent(model, folder):
+    """With a random readout, on pictures if the model takes them. Also returns the observation space."""
+    space = gym.spaces.Box(-1, 1, (3,)) if model == "sine" else gym.spaces.Box(0, 255, (20, 30, 3), np.uint8)
+    config = tiny(
+        env=lambda: Toy(space, gym.spaces.Box(-1, 1, (2,))), model=model, generations=1, image_size=64
+    )
+    agent = trained(config, folder / "run").agent
+    return agent.with_readout(np.random.default_rng(0).normal(0, 0.1, agent.readout.shape)), space
 
 
 def drive(agent, env, seed):

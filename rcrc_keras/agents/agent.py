@@ -1,21 +1,20 @@
 """A trained agent as a Keras model: raw observations to actions."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
+from rcrc_keras.agents import acting
+from rcrc_keras.agents.acting import AgentState
+from rcrc_keras.agents.exporting import export
+from rcrc_keras.agents.exporting.frame_model import FrameModel
 from rcrc_keras.agents.stored import StoredAgent, read_agent
+from rcrc_keras.agents.summary import summary_of
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.backend import keras
-from rcrc_keras.models.small_products import Linear
-
-
-class AgentState(NamedTuple):
-    reservoir: np.ndarray
-    action: Any = None
-    frames: int = 0
 
 
 class Controller(keras.layers.Layer):
@@ -62,23 +61,46 @@ class Agent(keras.Model):
     def with_readout(self, readout: np.ndarray) -> Self:
         return type(self)(replace(self._stored, readout=np.asarray(readout, np.float32)))
 
-    def initial_state(self) -> AgentState:
-        return AgentState(self.extractor.initial_states(1))
+    def initial_state(self, count: int | None = None) -> AgentState:
+        """The state in which an episode begins.
+
+        Args:
+            count: The number of episodes, to act on batches. `state.restarted(is_new)` begins some again.
+        """
+        return acting.initial_state(self._stored, count)
 
     def act(self, observation: Any, state: AgentState) -> tuple[Any, AgentState]:
-        """Call this on every frame. With `frame_skip`, the agent itself holds its action between steps."""
-        inputs = self.interface.encode([observation], self.settings.image_size)
-        if not isinstance(state, AgentState):
-            raise InputError(f"state must come from initial_state() or act(), got {type(state).__name__}.")
-        reservoir, action, frames = state
-        if frames % self.settings.frame_skip == 0:
-            features, reservoir = self.extractor(inputs, reservoir)
-            logits = Linear(self.readout)(features)
-            action, reservoir = (
-                self.interface.actions.squash(logits)[0],
-                self.extractor.after(reservoir, logits),
-            )
-        return action.copy(), AgentState(reservoir, action, frames + 1)
+        """The action and the next state. Call it on every frame: it holds its own action for `frame_skip`.
+
+        Args:
+            observation: As the environment gave it. With a batch's state, as a vector environment did.
+            state: From `initial_state`, or from the last call.
+        """
+        return acting.act(self.stored, observation, state)
+
+    def summary(self, print_fn: Callable[[str], Any] | None = None, **_: Any) -> None:
+        """Print the fixed layers and the readout, with their sizes.
+
+        Args:
+            print_fn: Takes the text in place of `print`.
+        """
+        (print_fn or print)(summary_of(self.stored))
+
+    def export(self, filepath: str | Path, format: str = "tf_saved_model", **options: Any) -> None:
+        """Keras's own export, with the inputs and outputs of `rc.export`.
+
+        Args:
+            filepath: The file or folder to write.
+            format: "tf_saved_model", "onnx" or "litert".
+            **options: Those of `keras.Model.export`. ONNX takes none.
+        """
+        if format == "onnx":
+            if ignored := options.keys() - {"verbose"}:
+                raise InputError(f"An export to ONNX takes no {' or '.join(sorted(ignored))}.")
+            export(self, filepath)
+        else:
+            model = FrameModel(self.stored, self.stored.observation_space())
+            model.export(str(filepath), format, **{"input_signature": model.specs} | options)
 
     def call(self, inputs: Any, states: Any) -> tuple[Any, Any]:
         """A batch of encoded observations and states, to actions and the next states."""

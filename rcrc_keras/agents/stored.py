@@ -1,11 +1,13 @@
 """An agent as plain data, and its file. Reading one runs nothing that it names, and needs no Keras."""
 
 import json
+from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+import gymnasium as gym
 import numpy as np
 
 from rcrc_keras.agents.migration import interface_from_format_1
@@ -102,6 +104,12 @@ class StoredAgent:
         given = {key: value for key, value in (("env", env), ("env_kwargs", env_kwargs)) if value is not None}
         environment = at_full_length(self.settings.replace(**given), self.extractor.interface, max_steps)
         return Player(environment, self.extractor, self.extractor.fingerprint)
+
+    def observation_space(
+        self, env: str | Factory | None = None, env_kwargs: dict[str, Any] | None = None
+    ) -> gym.Space:
+        with closing(self.on_gymnasium(env, env_kwargs, None).environment.make()) as made:
+            return made.observation_space
 
 
 def at_full_length(

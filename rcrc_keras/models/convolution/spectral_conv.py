@@ -1,5 +1,6 @@
 """Conv2D computed in the frequency domain, for large fixed kernels."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ class _Products:
 
     def __init__(self, plan: SpectralPlan, kernel: np.ndarray, dtype: str) -> None:
         self._plan = plan
-        self.down, self.along, self.back, self.up = (ops.cast(m, dtype) for m in plan.transforms())
+        # Arrays, since an export to ONNX would take tensors for further inputs.
+        self.down, self.along, self.back, self.up = (m.astype(dtype) for m in plan.transforms())
         self.mixing = keras.Variable(ops.cast(plan.mixing(kernel), dtype), dtype=dtype, trainable=False)
 
     def renew(self, kernel: np.ndarray) -> None:
@@ -78,14 +80,18 @@ class SpectralConv2D(keras.layers.Layer):
         x = inputs if self.batch_last[0] else ops.transpose(inputs, (1, 2, 3, 0))
         if spare := plan.cells * plan.stride - plan.size:
             x = ops.pad(x, ((0, spare), (0, spare), (0, 0), (0, 0)))
-        x = ops.transpose(ops.reshape(x, (plan.cells, plan.stride, plan.cells, -1)), (0, 2, 1, 3))
+        # LiteRT's converter aborts on a transpose with four axes that follows a reshape, so we use none.
+        order = np.arange(plan.cells**2 * plan.stride).reshape(plan.cells, plan.stride, -1).swapaxes(1, 2)
+        x = ops.take(ops.reshape(x, (order.size, -1)), order.ravel().astype(np.int32), axis=0)
         x = ops.matmul(products.down, ops.reshape(x, (plan.cells, -1)))
         x = ops.matmul(products.along, ops.reshape(x, (plan.rows, 2 * plan.cells, -1)))
         x = ops.matmul(products.mixing, ops.reshape(x, (*products.mixing.shape[::2], -1)))
         x = ops.matmul(products.back, ops.reshape(x, (plan.rows, 2 * plan.period, -1)))
         x = ops.matmul(products.up, ops.reshape(x, (2 * plan.rows, -1)))
-        x = ops.reshape(self.activation(x), (plan.outputs, plan.outputs, self.filters, -1))
-        return x if self.batch_last[1] else ops.transpose(x, (3, 0, 1, 2))
+        x, maps = self.activation(x), (plan.outputs, plan.outputs, self.filters)
+        if self.batch_last[1]:
+            return ops.reshape(x, (*maps, -1))
+        return ops.reshape(ops.transpose(ops.reshape(x, (math.prod(maps), -1))), (-1, *maps))
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         batch = input_shape[3 if self.batch_last[0] else 0]

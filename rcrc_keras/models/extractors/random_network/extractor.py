@@ -143,7 +143,8 @@ class Layers:
             cells = list(map(build_reservoir, self._reservoirs))
             for cell in cells:
                 cell.build((None, self._drive_size))
-            return [build_visual_model(copy, channels=channels) for copy, channels in self._visuals], [*cells]
+            # An exported agent mostly plays one frame at a time.
+            return [build_visual_model(copy, True, channels, 1) for copy, channels in self._visuals], [*cells]
 
 
 class _Reservoir:

@@ -1,44 +1,15 @@
 """The random network as Keras layers."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
-
 from rcrc_keras.models.backend import keras
 from rcrc_keras.models.convolution.spectral_conv import SpectralConv2D
 from rcrc_keras.models.extractors.random_network import processor, weights
 from rcrc_keras.models.extractors.random_network.esn import ESNCell
+from rcrc_keras.models.extractors.random_network.initializers import EchoState, SeededNormal
 from rcrc_keras.models.extractors.random_network.settings import NetworkSettings
 
 MAX_SPECTRUM = 50_000_000  # numbers in one layer's mixing matrices
+READING_COST = 32  # of one number in those matrices, in multiplications; a batch pays it once
 MIN_SAVING = 2  # below this, moving the data costs more than the multiplications saved
-
-
-@keras.saving.register_keras_serializable("rcrc")
-@dataclass(frozen=True)
-class SeededNormal(keras.initializers.Initializer):
-    seed: int
-    name: str
-    scale: float
-    fan_in: bool = False
-
-    def __call__(self, shape: tuple[int, ...], dtype: Any = None) -> Any:
-        return keras.ops.convert_to_tensor(weights.normal(**asdict(self), shape=shape), dtype)
-
-    get_config = asdict
-
-
-@keras.saving.register_keras_serializable("rcrc")
-@dataclass(frozen=True)
-class EchoState(keras.initializers.Initializer):
-    seed: int
-    name: str
-    sparsity: float
-    spectral_radius: float
-
-    def __call__(self, shape: tuple[int, ...], dtype: Any = None) -> Any:
-        return keras.ops.convert_to_tensor(weights.echo_state(**asdict(self), shape=shape), dtype)
-
-    get_config = asdict
 
 
 def build_reservoir(config: NetworkSettings) -> ESNCell:
@@ -51,15 +22,25 @@ def build_reservoir(config: NetworkSettings) -> ESNCell:
     )
 
 
-def build_visual_model(config: NetworkSettings, fast: bool = True, channels: int = 3) -> keras.Model:
-    """(n, image_size, image_size, channels) floats in 0..1 to (n, features) float32.
+def build_visual_model(
+    config: NetworkSettings, fast: bool = True, channels: int = 3, batch_size: int = 32
+) -> keras.Model:
+    """The fixed random CNN: (n, image_size, image_size, channels) floats in 0..1 to (n, features) float32.
 
-    `fast=False` gives the same weights on plain Conv2D layers.
+    Args:
+        config: A `Config`, whose seed fixes the weights.
+        fast: Run large kernels in the frequency domain. `False` gives the same weights in plain Conv2D.
+        channels: Of the pictures.
+        batch_size: The n for which to choose the faster kind of each layer. Any other n works too.
+
+    Example:
+        >>> rc.build_visual_model(rc.Config(image_size=16, kernels=(5, 3, 3))).output_shape
+        (None, 512)
     """
     weights.visual_shapes(config, channels)
     dtype = "mixed_bfloat16" if processor.uses_bfloat16(config) else "float32"
     x = pictures = keras.Input((config.image_size, config.image_size, channels), name="pictures")
-    for layer in _convolutions(config, fast, channels, dtype):
+    for layer in _convolutions(config, batch_size * fast, channels, dtype):
         x = layer(x)
     x = keras.layers.Flatten(dtype=dtype)(x)
     x = keras.layers.Dense(config.features, **_fixed(config, "dense", config.dense_scale, dtype))(x)
@@ -78,12 +59,12 @@ def _fixed(config: NetworkSettings, name: str, scale: float, dtype: str) -> dict
     }
 
 
-def _convolutions(config: NetworkSettings, fast: bool, channels: int, dtype: str) -> list[keras.Layer]:
+def _convolutions(config: NetworkSettings, batch_size: int, channels: int, dtype: str) -> list[keras.Layer]:
     plans = weights.plans(config, channels)
     spectral = {
         index
         for index, (plan, *depths) in enumerate(plans)
-        if fast
+        if batch_size * plan.direct_cost(*depths) >= READING_COST * plan.mixing_size(*depths)
         and plan.direct_cost(*depths) >= MIN_SAVING * plan.cost(*depths)
         and plan.mixing_size(*depths) <= MAX_SPECTRUM
     }
