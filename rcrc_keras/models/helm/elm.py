@@ -26,21 +26,31 @@ def hidden_layer(rows: Rows, activation: str, nodes: int, gain: float, seed: int
     return make(rows, nodes, gain, stream(seed, "hidden layer"))
 
 
-def output_layer(rows: Rows, hidden: Dense, targets: np.ndarray, penalty: float) -> Dense:
-    """Ridge from the hidden nodes to the centred targets, in float32 only where that is accurate."""
+def output_layer(
+    rows: Rows, hidden: Dense, targets: np.ndarray, penalty: float, left_out: np.ndarray
+) -> tuple[Dense, np.ndarray]:
+    """Ridge from the hidden nodes to the centred targets, in float32 only where that is accurate.
+
+    Also returns, for each of the rows `left_out`, what a fit to all other rows would have given.
+    """
+    nodes = hidden(rows.take(left_out, np.float64)) if len(left_out) else np.zeros((0, len(hidden.bias)))
     mean = targets.mean(axis=0, dtype=np.float64)
     size = float(np.abs(targets).max()) or 1.0  # keeps any unit within the range of float32
 
     def statistics(dtype: DTypeLike) -> NormalEquations:
         chunks = rows.chunks(len(hidden.bias), dtype)
-        return NormalEquations.gather((hidden(x), (targets[part] - mean) / size) for part, x in chunks)
+        sums = NormalEquations.gather((hidden(x), (targets[part] - mean) / size) for part, x in chunks)
+        return replace(sums, cross=np.hstack([sums.cross, nodes.T]))  # the same solve gives their leverages
 
     weights = None
     if hidden.activation == "tanh" and penalty >= _SMALLEST_FLOAT32_PENALTY:
         weights = statistics(np.float32).solve_rounded(penalty)
     if weights is None:
         weights = statistics(np.float64).solve(penalty)
-    return Dense(weights * size, mean)
+    weights, pulls = np.hsplit(weights, [len(mean)])
+    errors = targets[left_out] - mean - size * np.einsum("ij,jk->ik", nodes, weights)
+    freedom = np.maximum(1 - np.einsum("ij,ji->i", nodes, pulls), 1e-12)
+    return Dense(weights * size, mean), targets[left_out] - errors / freedom[:, None]
 
 
 def _tanh_layer(rows: Rows, nodes: int, gain: float, rng: np.random.Generator) -> Dense:

@@ -38,7 +38,11 @@ class NetworkEstimator(BaseEstimator):
         return self.network_.model
 
     def save(self, path: str | Path) -> None:
-        """Write a .keras file, which `load` and Keras's own `load_model` both open."""
+        """Write a .keras file, which `load` and Keras's own `load_model` both open.
+
+        Args:
+            path: A name that ends in .keras.
+        """
         check_is_fitted(self)
         description = estimator_file.Description(
             format=estimator_file.FORMAT,
@@ -47,11 +51,17 @@ class NetworkEstimator(BaseEstimator):
             feature_names=_listed(getattr(self, "feature_names_in_", None)),
             classes=_listed(getattr(self, "classes_", None)),
             flat_output=getattr(self, "flat_output_", False),
+            sharpness=getattr(self, "sharpness_", None),
         )
         estimator_file.write(path, self.network_, description)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Open a saved estimator. This runs no code from its file.
+
+        Args:
+            path: What `save` wrote.
+        """
         network, saved = estimator_file.read(path, cls.__name__)
         with input_errors():
             settings = EstimatorSettings.checked(saved.settings).model_dump(exclude_unset=True)
@@ -60,6 +70,8 @@ class NetworkEstimator(BaseEstimator):
             estimator.feature_names_in_ = np.array(saved.feature_names, object)
         if saved.classes is not None:
             estimator.classes_ = np.array(saved.classes)
+        if saved.sharpness is not None:
+            estimator.sharpness_ = saved.sharpness
         estimator.flat_output_ = saved.flat_output
         return estimator
 

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 from typing import Any, Final, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from rcrc_keras.errors import InputError, first_line
 from rcrc_keras.files import checked_file, replacing
@@ -24,6 +24,7 @@ class Description(BaseModel):
     feature_names: list[str] | None = None
     classes: list[bool | int | float | str] | None = None
     flat_output: bool = False
+    sharpness: float | None = Field(None, gt=0, allow_inf_nan=False)
 
 
 def write(path: str | Path, network: Network, description: Description) -> None:

@@ -44,8 +44,8 @@ class EstimatorSettings(Settings):
     published: bool = False
     nodes: Nodes = 1
     activation: Activation = "tanh"
-    gain: Positive = 1
-    penalty: NonNegative = 0
+    gain: Positive | None = 1
+    penalty: NonNegative | None = 0
     features: Width = 1
     prototypes: Annotated[int, Field(ge=1, le=2000)] = 1
     components: Width = 1
