@@ -22,6 +22,7 @@ from .models.helm.estimators import HELMEncoder as HELMEncoder
 from .models.helm.estimators import HELMRegressor as HELMRegressor
 from .models.helm.estimators import PrototypeEncoder as PrototypeEncoder
 from .sweeps import sweep as sweep
+from .training.curves import plot as plot
 from .training.imitation.demonstrations import fit_readout as fit_readout
 from .training.loop import train as train
 from .training.q_learning.fitted_q import ConvergenceError as ConvergenceError

@@ -49,6 +49,9 @@ def train(
     scheduler: Scheduler = None,
     tensorboard: TensorBoard = False,
     modules: Imports = None,
+    start_from: Annotated[
+        str | None, typer.Option(metavar="AGENT", help="Fine-tune this file, run folder or shipped agent.")
+    ] = None,
 ) -> None:
     """Train an agent."""
     from rcrc_keras.config import Config
@@ -66,7 +69,7 @@ def train(
     from rcrc_keras.training.loop import train
 
     with _resumable("run"):
-        run = train(config, out, workers, scheduler, tensorboard=tensorboard)
+        run = train(config, out, workers, scheduler, tensorboard=tensorboard, start_from=start_from)
     chosen, last = run.manifest["chosen"], run.history.iloc[-1]
     teacher, stopped = ", with a teacher" * run.manifest["uses_teacher"], run.manifest.get("stopped")
     print(f"Trained on {last.frames:,.0f} frames in {last.seconds / 60:.1f} minutes{teacher}.")
@@ -133,7 +136,7 @@ def record(
     options: EnvKwargs = None,
     max_steps: MaxSteps = None,
 ) -> None:
-    """Write one episode on Gymnasium to a GIF."""
+    """Write one episode on Gymnasium to a .gif or .mp4 file."""
     from rcrc_keras.agents.recording import record
     from rcrc_keras.scores import shown
 
@@ -150,6 +153,20 @@ def export(agent: AgentSource, file: Path, modules: Imports = None, options: Env
     _import_all(modules)
     export(agent, file, env_kwargs=_env_kwargs(options))
     print(f"Wrote {file}.")
+
+
+@app.command()
+def plot(
+    runs: Annotated[list[Path], typer.Argument(help="Run folders, or folders of them such as a sweep's.")],
+    out: Annotated[Path, typer.Option(help="A .png, .pdf or .svg file.")],
+    x: Annotated[str, typer.Option(help="frames, generation or seconds.")] = "frames",
+    y: Annotated[str | None, typer.Option(help="A column of history.csv; by default validation.")] = None,
+) -> None:
+    """Compare learning curves. Runs that differ only in their seed share a band."""
+    from rcrc_keras.training.curves import plot
+
+    plot(runs, out, x, y)
+    print(f"Wrote {out}.")
 
 
 @app.command()

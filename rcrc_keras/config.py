@@ -1,6 +1,6 @@
 """All groups of settings under flat keys, checked and frozen. The defaults are the RCRC paper's."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, get_origin
@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple, Self, get_origin
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from rcrc_keras.envs.environment import tuning_for
+from rcrc_keras.envs.environment import Environment, tuning_for
 from rcrc_keras.envs.factories import pinned_name
 from rcrc_keras.errors import InputError, unknown_name
+from rcrc_keras.models.extractors.supplied.snapshot import NAME, Snapshot
 from rcrc_keras.settings.groups import MAX_GENERATIONS, EnvSettings, RunSettings
 from rcrc_keras.settings.parts import EXTRACTORS, LEARNERS, RECIPES, Part
 from rcrc_keras.settings.presets import depends_on_task, read_preset, read_source
@@ -21,6 +22,7 @@ _GROUPS = list(dict.fromkeys(part.settings_class() for part in [*EXTRACTORS.valu
 ]
 LEARNER_KEYS = {key for part in LEARNERS.values() for key in part.settings_class().model_fields}
 _CHOOSING_A_PRESET = {"recipe", "env", "env_kwargs", "observation", "observation_kind"}
+_SHAPING_INPUTS = {"recipe", "image_size", *EnvSettings.model_fields}
 _SPENT = ("generations", "max_frames", "max_minutes")
 _UNBOUNDED = {"generations": MAX_GENERATIONS, "plateau": None}
 _FOR_FIT_READOUT = {"ridge"}
@@ -32,7 +34,16 @@ class Preset(NamedTuple):
 
 
 class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
-    """The settings of one run. Those left out come from the preset that `recipe` names."""
+    """The settings of one run, checked and frozen. Each is an attribute.
+
+    Args:
+        **settings: Any keys of docs/settings.md. Those left out come from the preset that `recipe` names.
+
+    Example:
+        >>> config = rc.Config.from_yaml("evolve", env="CartPole-v1", max_minutes=1)
+        >>> config.replace(seed=3).seed
+        3
+    """
 
     _given: dict[str, Any]  # what the user wrote, which always wins
     _preset: Preset
@@ -50,13 +61,18 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
 
     @classmethod
     def from_yaml(cls, source: str | Path, /, **changes: Any) -> Self:
-        """Settings from a YAML file or a preset's name, with `changes` on top."""
+        """Settings from a file or a preset.
+
+        Args:
+            source: A YAML file, or a preset's name such as "evolve", "paper" or "imitate".
+            **changes: Settings that go on top.
+        """
         return cls(**_on_top(read_source(source), changes))
 
     @classmethod
     def sharing(cls, common: dict[str, Any], own: dict[str, Any]) -> Self:
         """One of several. Some `common` settings may be meant for another's learner."""
-        given = _tidied(common | own)
+        given = _tidied(_merged(common, own))
         config = cls._of(given, _preset_for(given))
         config._note_idle(own, cls._of({}, config._preset))
         return config
@@ -64,7 +80,7 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
     @classmethod
     def from_stored(cls, settings: dict[str, Any]) -> Self:
         """A setting that is newer than the stored ones takes its default, not what today's preset says."""
-        config = cls._of(_tidied(settings, is_stored=True), Preset({}))
+        config = cls._of(_tidied(settings, lambda **rest: cls.from_stored(rest), is_stored=True), Preset({}))
         config._stored_keys = frozenset(settings)
         return config.settled()
 
@@ -75,8 +91,12 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
         return config
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with `changes`. Another environment brings its own preset values, but yours stay."""
-        changes = _tidied(changes)
+        """A changed copy. Another environment brings its own preset values, but yours stay.
+
+        Args:
+            **changes: Settings that go on top.
+        """
+        changes = _tidied(changes, self.replace)
         given = _on_top(self._given, changes)
         if any(map(changes.get, _SPENT)):  # a stored run's budgets give way as a preset's do
             given |= {key: _UNBOUNDED[key] for key in _UNBOUNDED.keys() & self._stored_keys - changes.keys()}
@@ -156,14 +176,49 @@ def _on_top(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"recipe {new!r} cannot go on top of the settings of {old!r}. Start from its preset."
         )
-    return base | changes
+    return _merged(base, changes)
 
 
-def _tidied(settings: dict[str, Any], is_stored: bool = False) -> dict[str, Any]:
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A later `extractor` takes the place of an earlier `model`, and the other way round."""
+    if changes.get("extractor") is not None:
+        return base | {"model": "supplied"} | changes
+    return (
+        base
+        | (
+            {"extractor": None}
+            if "extractor" in base and changes.get("model", "supplied") != "supplied"
+            else {}
+        )
+        | changes
+    )
+
+
+def _tidied(
+    settings: dict[str, Any], make: Callable[..., Config] = Config, is_stored: bool = False
+) -> dict[str, Any]:
+    """`make` turns such settings into a `Config`."""
     tidy = {key: _tidy(key, value) for key, value in settings.items()}
     if "env" in tidy and (callable(tidy["env"]) or not is_stored):
         tidy["env"] = pinned_name(tidy["env"])
-    return tidy
+    return tidy if tidy.get("extractor") is None else _with_snapshot(tidy, make, is_stored)
+
+
+def _with_snapshot(settings: dict[str, Any], make: Callable[..., Config], is_stored: bool) -> dict[str, Any]:
+    """A user's model is copied as it is now. It gets the numbers as they are, since it may be pretrained."""
+    given, settings = settings["extractor"], {"model": "supplied", "rescale": False} | settings
+    if isinstance(given, Snapshot):
+        return settings
+    if isinstance(given, str) and NAME.fullmatch(given):
+        return settings | {"extractor": Snapshot(given)}
+    if is_stored and isinstance(given, str | list | dict):  # a stored path must not be opened
+        raise InputError("The stored setting extractor is not the name of a model.")
+    from rcrc_keras.models.extractors.supplied.network import Network  # Keras is slow to import
+
+    network = Network.of(given)
+    settings = ({"image_size": network.image_size} if network.image_size else {}) | settings
+    bare = make(**{key: value for key, value in settings.items() if key in _SHAPING_INPUTS})
+    return settings | {"extractor": network.snapshot(Environment.of(bare).interface, bare.image_size)}
 
 
 def _tidy(key: str, value: Any) -> Any:

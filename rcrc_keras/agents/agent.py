@@ -1,5 +1,6 @@
 """A trained agent as a Keras model: raw observations to actions."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from rcrc_keras.agents import acting
 from rcrc_keras.agents.acting import AgentState
 from rcrc_keras.agents.exporting import export
 from rcrc_keras.agents.exporting.frame_model import FrameModel
-from rcrc_keras.agents.stored import StoredAgent, read_agent
+from rcrc_keras.agents.stored import READOUT, StoredAgent, read_agent
 from rcrc_keras.agents.summary import summary_of
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.backend import keras
@@ -30,10 +31,20 @@ class Controller(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable("rcrc")
 class Agent(keras.Model):
-    """A linear controller on a fixed extractor.
+    """A linear readout on a fixed extractor, as a `keras.Model`. It comes from `load_agent` or `run.agent`.
 
-    Only the readout and any fitted arrays are saved. The random weights are drawn again from the seed.
+    `settings` is its `Config`, and `readout` its trained matrix.
+
+    Example:
+        >>> observation, _ = gym.make("CartPole-v1").reset(seed=0)
+        >>> action, state = agent.act(observation, agent.initial_state())
+        >>> observations, _ = gym.make_vec("CartPole-v1", 8).reset(seed=0)
+        >>> actions, states = agent.act(observations, agent.initial_state(8))
+        >>> actions.shape
+        (8,)
     """
+
+    _loading = ""
 
     def __init__(self, stored: StoredAgent) -> None:
         super().__init__(name="agent")
@@ -59,7 +70,14 @@ class Agent(keras.Model):
         return replace(self._stored, readout=self.readout)
 
     def with_readout(self, readout: np.ndarray) -> Self:
-        return type(self)(replace(self._stored, readout=np.asarray(readout, np.float32)))
+        """A copy with another readout.
+
+        Args:
+            readout: (features, logits), with the bias as its last row.
+        """
+        if (readout := np.asarray(readout, np.float32)).shape != self.readout.shape:
+            raise InputError(f"Expected a readout of shape {self.readout.shape}, got {readout.shape}.")
+        return type(self)(replace(self._stored, readout=readout))
 
     def initial_state(self, count: int | None = None) -> AgentState:
         """The state in which an episode begins.
@@ -111,6 +129,12 @@ class Agent(keras.Model):
         )
 
     def save(self, filepath: str | Path, overwrite: bool = True, **_: Any) -> None:
+        """Write a .keras file. It holds no random weights, since those are drawn again from the seed.
+
+        Args:
+            filepath: A name that ends in .keras.
+            overwrite: Replace a file of that name.
+        """
         path = Path(filepath)
         if path.suffix != ".keras":
             raise InputError(f"An agent's file name must end in .keras, got {path.name!r}.")
@@ -119,19 +143,37 @@ class Agent(keras.Model):
             raise InputError(f"{path} already exists.")
         self.stored.write(path)
 
+    def save_own_variables(self, store: Any) -> None:
+        for path, array in self._stored.weights().items():
+            if path != READOUT:
+                store[path.removeprefix("vars/")] = array
+
     def load_own_variables(self, store: Any) -> None:
-        super().load_own_variables(store)
-        arrays = {variable.name: variable.numpy() for variable in self.non_trainable_weights}
-        self._stored = replace(self._stored, extractor=replace(self.extractor, arrays=arrays))
+        weights = {f"vars/{key}": np.array(store[key]) for key in store.keys()}  # noqa: SIM118 (not a dict)
+        description = json.loads(self._loading) if self._loading else self.get_config()
+        self._stored = StoredAgent.from_description(description, weights | {READOUT: self.readout})
+        self.settings = self._stored.settings
+        for variable in self.non_trainable_weights:
+            variable.assign(self.extractor.arrays[variable.name])
 
     def get_config(self) -> dict[str, Any]:
         return self._stored.description()
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return cls(StoredAgent.from_description(config))
+        agent = cls(StoredAgent.from_description(config))
+        agent._loading = json.dumps(config)  # until its weights come, a supplied extractor has another name
+        return agent
 
 
 def load_agent(source: str | Path) -> Agent:
-    """The agent in a `.keras` file or a run folder, or a shipped one such as "carracing-evolve"."""
+    """Open an agent. This runs no code from its file.
+
+    Args:
+        source: A .keras file, a run folder, or a shipped name such as "carracing-evolve".
+
+    Example:
+        >>> rc.load_agent("carracing-evolve").settings.env
+        'CarRacing-v3'
+    """
     return Agent(read_agent(source))

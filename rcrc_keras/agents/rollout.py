@@ -108,6 +108,7 @@ class Player:
     environment: Environment
     extractor: Extractor
     fingerprint: Sequence[float]
+    offset: np.ndarray | None = None  # added to each readout that `score` plays
 
     @property
     def readout_shape(self) -> tuple[int, int]:
@@ -119,6 +120,9 @@ class Player:
         with closing(self.environment.arena(seeds, render)) as arena:
             yield FeatureStream(arena, self.extractor)
 
+    def shifted(self, readouts: np.ndarray) -> np.ndarray:
+        return readouts if self.offset is None else readouts + self.offset
+
     def score(
         self,
         seeds: Sequence[int],
@@ -127,4 +131,5 @@ class Player:
         patience: int | None = None,
     ) -> Episodes:
         with self.streaming(seeds) as features:
+            readouts = self.shifted(readouts)
             return play(features.arena, features.policy(readouts, which), self.environment.settings, patience)

@@ -19,15 +19,16 @@ from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.errors import InputError, first_line
 from rcrc_keras.files import replacing
 from rcrc_keras.models.extractors.extractor import Arrays, Extractor, extractor_for
+from rcrc_keras.models.extractors.supplied.snapshot import Snapshot
 from rcrc_keras.models.keras_archive import KerasArchive
 
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "shipped"
 RUN_AGENT = "agent.keras"
-MAX_UNPACKED_BYTES = 50_000_000
+MAX_UNPACKED_BYTES = 600_000_000  # with the largest supplied extractor
 # An episode of an environment that declares no limit is stopped after this many times `max_steps`.
 GUARD_FACTOR, SHORTEST_GUARD = 20, 20_000
-_READOUT, _NAME = "controller/vars/0", "rcrc>Agent"
+READOUT, _SUPPLIED, _NAME = "controller/vars/0", "vars/supplied_", "rcrc>Agent"
 Origin = Literal["reward", "teacher", "recordings"]
 
 
@@ -62,8 +63,10 @@ class StoredAgent:
         )
         is_old = description["format_version"] == 1
         interface = interface_from_format_1(stored, config) if is_old else Interface.model_validate(stored)
+        if config.extractor:
+            config, weights = _with_supplied(config, description["extractor"], weights)
         blank, names = extractor_for(config, interface), description.get("arrays", [])
-        shapes: dict[str, tuple] = {_READOUT: (blank.size, interface.actions.logits)}
+        shapes: dict[str, tuple] = {READOUT: (blank.size, interface.actions.logits)}
         shapes |= {f"vars/{index}": blank.array_shapes[name] for index, name in enumerate(names)}
         weights = {key: np.zeros(shape) for key, shape in shapes.items()} if weights is None else weights
         if {key: array.shape for key, array in weights.items()} != shapes:
@@ -71,12 +74,17 @@ class StoredAgent:
         if (origin := description.get("origin")) not in (None, *get_args(Origin)):
             raise ValueError("its origin is unknown")
         arrays = {name: weights[f"vars/{index}"].astype(np.float32) for index, name in enumerate(names)}
-        agent = cls.of(config, interface, weights[_READOUT], arrays, origin)
+        agent = cls.of(config, interface, weights[READOUT], arrays, origin)
         agent.extractor.check(list(map(float, description["fingerprint"])))
         return agent
 
     def description(self) -> dict[str, Any]:
-        return {
+        own = self.settings.extractor
+        supplied = own and {
+            "architecture": own.architecture,
+            "shapes": [array.shape for array in own.weights],
+        }
+        return ({"extractor": supplied} if own else {}) | {
             "format_version": FORMAT_VERSION,
             "settings": self.settings.model_dump_json(),
             "interface": self.extractor.interface.model_dump_json(),
@@ -84,6 +92,15 @@ class StoredAgent:
             "arrays": list(self.extractor.arrays),
             "origin": self.origin,
         }
+
+    def weights(self) -> Arrays:
+        """By their paths in the file."""
+        supplied = self.settings.extractor.weights if self.settings.extractor else ()
+        return (
+            {f"vars/{index}": array for index, array in enumerate(self.extractor.arrays.values())}
+            | {f"{_SUPPLIED}{index}": array for index, array in enumerate(supplied)}
+            | {READOUT: self.readout}
+        )
 
     def write(self, path: Path) -> None:
         """As Keras itself would save an `Agent`."""
@@ -93,9 +110,8 @@ class StoredAgent:
             "registered_name": _NAME,
             "config": self.description(),
         }
-        weights = {f"vars/{index}": array for index, array in enumerate(self.extractor.arrays.values())}
         with replacing(path) as partial:
-            KerasArchive.of(model, weights | {_READOUT: self.readout}, version("keras")).write(partial)
+            KerasArchive.of(model, self.weights(), version("keras")).write(partial)
 
     def on_gymnasium(
         self, env: str | Factory | None, env_kwargs: dict[str, Any] | None, max_steps: int | None
@@ -110,6 +126,18 @@ class StoredAgent:
     ) -> gym.Space:
         with closing(self.on_gymnasium(env, env_kwargs, None).environment.make()) as made:
             return made.observation_space
+
+
+def _with_supplied(
+    config: Config, facts: dict[str, Any], weights: Arrays | None
+) -> tuple[Config, Arrays | None]:
+    """The settings with their whole extractor, and the weights that are left."""
+    keys = [f"{_SUPPLIED}{index}" for index in range(len(facts["shapes"]))]
+    arrays = [weights[key] for key in keys] if weights else list(map(np.zeros, facts["shapes"]))
+    snapshot = Snapshot.of(facts["architecture"], arrays)
+    if weights and snapshot != config.extractor:
+        raise InputError("Its extractor is not the one that the readout was trained with.")
+    return config.replace(extractor=snapshot), weights and {k: weights[k] for k in weights.keys() - keys}
 
 
 def at_full_length(

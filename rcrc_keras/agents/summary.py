@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from rcrc_keras.agents.stored import StoredAgent
 from rcrc_keras.models.backend import keras
+from rcrc_keras.models.extractors.extractor import keras_inputs
 
 type Row = tuple[str, str, list[tuple[int, ...]]]
 
@@ -36,13 +37,9 @@ def _count(shapes: list[tuple[int, ...]]) -> int:
 
 
 def _fixed_rows(agent: StoredAgent) -> Iterator[Row]:
-    extractor, side = agent.extractor, agent.settings.image_size
-    inputs = [
-        keras.Input((side, side, each.channels), dtype="uint8") for each in extractor.interface.pictures
-    ]
-    inputs += [keras.Input((extractor.interface.vector_size,))] if extractor.interface.numbers else []
-    states = keras.Input((extractor.state_size,))
-    features, _ = extractor.in_keras(inputs, states)
+    extractor = agent.extractor
+    inputs = keras_inputs(extractor.interface, agent.settings.image_size)
+    features, _ = extractor.in_keras(inputs, keras.Input((extractor.state_size,)))
     for operation in keras.Function(keras.utils.get_source_inputs(features), features).operations:
         if isinstance(operation, keras.Layer):
             yield from _layer_rows(operation)

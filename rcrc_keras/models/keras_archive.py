@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 _CONFIG, _WEIGHTS = "config.json", "model.weights.h5"
-_MAX_CONFIG_BYTES = 1_000_000
+_MAX_CONFIG_BYTES = 5_000_000
 _MAX_GROWTH = 100  # Keras does not compress; a person who zips the members again gains far less than this
 
 

@@ -82,6 +82,14 @@ class ExtractorSettings(Group):
     precision: Literal["float32", "bfloat16", "int16"] = setting(
         "float32", "Of the visual layers, in training"
     )
+    weight_seed: int | None = setting(
+        None, "Fixes the random weights in place of `seed`; `start_from` sets it", ge=0, lt=2**63
+    )
+
+    def as_drawn(self) -> Self:
+        """A copy whose `seed` is that of the weights."""
+        seed = self.seed if self.weight_seed is None else self.weight_seed
+        return self.model_copy(update={"seed": seed, "weight_seed": None})
 
 
 class EpisodeSettings(Group):

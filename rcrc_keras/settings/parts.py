@@ -28,6 +28,7 @@ EXTRACTORS = dict.fromkeys(
     ("rcrc", "visual", "dense", "dense_esn"),
     Part("models.extractors.random_network", "NetworkSettings", "extractor:RandomNetwork"),
 ) | {"sine": Part("models.extractors.sine", "SineSettings", "extractor:SineFeatures")}
+EXTRACTORS["supplied"] = Part("models.extractors.supplied", "SuppliedSettings", "extractor:Supplied")
 TASKS = (
     "rcrc_keras.envs.car_racing.task:CarRacing",
     "rcrc_keras.envs.doom.task:Doom",

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,10 @@ class Learner[S: Group](ABC):
     def __init__(self, settings: S, player: Player, batch_size: int) -> None:
         """Also the check that it can learn for this player."""
         self.settings, self.player, self.batch_size = settings, player, batch_size
+
+    def start_from(self, readout: np.ndarray) -> None:
+        """Before anything is learned. By default the search goes on as ever, for a change to `readout`."""
+        self.player = replace(self.player, offset=(readout - self.readout()).astype(np.float32))
 
     def prepare(self, workers: Workers, progress: bool) -> Iterator[None]:
         """Whatever is left of the work before generation 1, pausing where a checkpoint is worth saving."""

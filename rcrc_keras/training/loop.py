@@ -22,6 +22,7 @@ from rcrc_keras.settings.groups import MAX_GENERATIONS
 from rcrc_keras.training.budget import is_validation_due, reason_to_stop
 from rcrc_keras.training.checkpoint import Checkpoint
 from rcrc_keras.training.event_log import EventLog
+from rcrc_keras.training.fine_tuning import Start
 from rcrc_keras.training.learner import Learner, under, within
 from rcrc_keras.training.migration import checkpoint_from_format_1
 from rcrc_keras.training.runs import CHECKPOINT, Run
@@ -38,18 +39,35 @@ def train(
     scheduler: Any = None,
     progress: bool = True,
     tensorboard: bool = False,
+    start_from: Any = None,
 ) -> Run:
-    """Train a readout into the run folder `out`. The same call again resumes, or returns a finished run.
+    """Train a readout. The same call again resumes, or returns the finished run.
 
-    With `tensorboard`, the whole history is also kept as TensorBoard events in that folder.
+    Args:
+        config: The settings.
+        out: The run folder.
+        workers: How many local processes play, or what `open_workers` gave. By default one for each core.
+        scheduler: A Dask address or client, to play on a cluster instead.
+        progress: Show a progress bar.
+        tensorboard: Also keep the history as TensorBoard events in the folder.
+        start_from: An agent, its file, a run or a shipped name, to fine-tune. Its fixed network takes the
+            place of the preset's, and it remains the run's agent until a later one validates as well.
+
+    Example:
+        >>> config = rc.Config.from_yaml("evolve", env="CartPole-v1", generations=2, seed=1)
+        >>> len(rc.train(config, "tuned", start_from=run, progress=False).history)
+        2
     """
     if not isinstance(config, Config):
         raise InputError(f"train needs a Config, such as Config.from_yaml('evolve'); got {config!r}.")
     check_worker_count(workers)
     run, config = Run(out), config.with_known_preset()
+    if start := Start.of(start_from) if start_from is not None else None:
+        config = start.adapted(config)
+    run.check_start(start.facts if start else None, config)
     log = EventLog(run.folder) if tensorboard else None
     if run.is_complete(config):
-        if run.config.env != config.env:  # an older name of a factory says little, so check the spaces
+        if run.settings.env != config.env:  # an older name of a factory says little, so check the spaces
             Environment.of(config, read_agent(run).extractor.interface)
         if log:
             log.catch_up(run.history.to_dict("records"))
@@ -57,9 +75,9 @@ def train(
     run.check_usable(config)
     with one_thread(), in_use(config.env):
         # A new run is checked before its folder is made.
-        learner = None if (run.folder / CHECKPOINT).exists() else learner_for(config)
+        learner = None if (run.folder / CHECKPOINT).exists() else _new_learner(config, start)
         with run.claimed(config):
-            training = _Training(run, config, learner, log)
+            training = _Training(run, config, learner, log, start)
             environment = training.learner.player.environment
             if progress:
                 tell(f"Training on {environment}.")
@@ -77,9 +95,21 @@ def learner_for(config: Config, stored: Interface | None = None) -> Learner:
     return config.learner.load()(config.group(config.learner.settings_class()), player, config.batch_size)
 
 
+def _new_learner(config: Config, start: Start | None) -> Learner:
+    learner = learner_for(config, start.agent.extractor.interface if start else None)
+    if start:
+        extractor = replace(learner.player.extractor, arrays=start.agent.extractor.arrays)
+        learner.player = replace(learner.player, extractor=extractor)
+        learner.start_from(start.agent.readout)
+    return learner
+
+
 def play_validation(learner: Learner, agent: StoredAgent, episodes: int, workers: Workers) -> Episodes:
     """Whole episodes, played by the agent as it will be saved."""
-    player, seeds = replace(learner.player, extractor=agent.extractor), validation_seeds(episodes)
+    player, seeds = (
+        replace(learner.player, extractor=agent.extractor, offset=None),
+        validation_seeds(episodes),
+    )
     jobs = [(seeds[batch], agent.readout) for batch in learner.batches(episodes, workers)]
     return Episodes.join(workers.results(player.score, jobs))
 
@@ -90,14 +120,15 @@ def _resume(run: Run, config: Config, checkpoint: Checkpoint) -> tuple[Learner, 
         learner = learner_for(config, Interface.model_validate_json(checkpoint.interface or ""))
         extractor = replace(learner.player.extractor, arrays=within("extractor", checkpoint.arrays))
         extractor.check(checkpoint.fingerprint)
-        learner.player = replace(learner.player, extractor=extractor)
+        learner.player = replace(learner.player, extractor=extractor, offset=checkpoint.arrays.get("offset"))
         blank, stored = learner.state(), within("search", checkpoint.arrays)
         for key in blank.keys() & stored.keys():
             if blank[key].size > 1 and (stored[key].shape != blank[key].shape or np.isnan(stored[key]).any()):
                 raise ValueError(f"{key} has a wrong shape or holds NaN")
         learner.restore(stored)
         readout = learner.readout()
-        if {readout.shape, checkpoint.arrays.get("chosen", readout).shape} != {learner.player.readout_shape}:
+        others = [checkpoint.arrays.get(key, readout).shape for key in ("chosen", "offset")]
+        if {readout.shape, *others} != {learner.player.readout_shape}:
             raise ValueError("a readout has a wrong shape")
     except InputError:
         raise
@@ -109,12 +140,16 @@ def _resume(run: Run, config: Config, checkpoint: Checkpoint) -> tuple[Learner, 
 
 
 class _Training:
-    def __init__(self, run: Run, config: Config, new: Learner | None, log: EventLog | None) -> None:
+    def __init__(
+        self, run: Run, config: Config, new: Learner | None, log: EventLog | None, start: Start | None
+    ) -> None:
         self.run, self.config, self.log = run, config, log
         if stored := run.read_checkpoint():
             self.learner, self.checkpoint = _resume(run, config, stored)
+            self._start = run.manifest.get("started_from")
         else:
-            self.learner = new or learner_for(config)
+            self._start = start.facts if start else None
+            self.learner = new or _new_learner(config, start)
             player = self.learner.player
             self.checkpoint = Checkpoint(
                 [*player.fingerprint], interface=player.environment.interface.model_dump_json()
@@ -129,11 +164,13 @@ class _Training:
 
     def to_the_end(self, workers: Workers, progress: bool) -> None:
         config, history = self.config, self.checkpoint.history
-        self._kept = self.run.write_manifest(config)
+        self._kept = self.run.write_manifest(config, self._start)
         self.run.write_history(self.checkpoint)
         if self.log:
             self.log.catch_up(history)
         try:
+            if self._start and not self.checkpoint.chosen:
+                self._validate(0, workers)
             for _ in self.learner.prepare(workers, progress):
                 self._note_checkpoint()
             total = config.generations if config.generations < MAX_GENERATIONS else None
@@ -152,7 +189,10 @@ class _Training:
         if np.isnan(history[-1]["validation"]):
             self._validate(len(history), workers)
         self._save_agent(self.checkpoint)
-        self.run.write_manifest(config, self.checkpoint.chosen, stopped)
+        self.run.write_manifest(config, self._start, self.checkpoint.chosen, stopped)
+        from rcrc_keras.training.curves import write_curve  # Matplotlib is slow to import
+
+        write_curve(self.run)
 
     def _generation(self, number: int, workers: Workers) -> dict[str, float]:
         row, history = self.learner.advance(number, workers), self.checkpoint.history
@@ -165,7 +205,8 @@ class _Training:
 
     def _validate(self, number: int, workers: Workers) -> float:
         checkpoint, extractor = self.checkpoint, self.learner.player.extractor
-        agent = StoredAgent.of(self.config, extractor.interface, self.learner.readout(), extractor.arrays)
+        readout = self.learner.player.shifted(self.learner.readout())
+        agent = StoredAgent.of(self.config, extractor.interface, readout, extractor.arrays)
         played = play_validation(self.learner, agent, self.config.validation_episodes, workers)
         score, limit = float(played.scores.mean()), self.learner.player.environment.time_limit or np.inf
         if (
@@ -184,6 +225,7 @@ class _Training:
         checkpoint, is_due = self.checkpoint, monotonic() - self._saved_at >= SAVE_SECONDS
         state = {key: array if is_due else array.copy() for key, array in self.learner.state().items()}
         arrays = {key: array for key, array in checkpoint.arrays.items() if key.startswith("chosen")}
+        arrays |= {} if (offset := self.learner.player.offset) is None else {"offset": offset}
         checkpoint.arrays = (
             arrays | under("search", state) | under("extractor", self.learner.player.extractor.arrays)
         )
@@ -204,7 +246,8 @@ class _Training:
     def _save_agent(self, checkpoint: Checkpoint) -> None:
         if checkpoint.chosen != self._saved_choice:
             interface, arrays = self.learner.player.environment.interface, checkpoint.arrays
-            StoredAgent.of(self.config, interface, arrays["chosen"], within("chosen", arrays)).write(
+            origin: Any = "teacher" if self._start and self._start["uses_teacher"] else None
+            StoredAgent.of(self.config, interface, arrays["chosen"], within("chosen", arrays), origin).write(
                 self.run.folder / RUN_AGENT
             )
             self._saved_choice = checkpoint.chosen

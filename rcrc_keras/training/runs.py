@@ -12,7 +12,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from rcrc_keras.agents.stored import RUN_AGENT
+from rcrc_keras.agents.stored import RUN_AGENT, read_agent
 from rcrc_keras.config import Config
 from rcrc_keras.envs.factories import is_same_env, renaming_hint, undigested
 from rcrc_keras.errors import InputError
@@ -33,6 +33,11 @@ MAX_HISTORY_BYTES = 200_000_000  # a million generations
 _COLUMNS = ["generation", "frames", "seconds", "best", "mean"]
 
 
+class _Start(BaseModel, strict=True):
+    readout: str
+    uses_teacher: bool
+
+
 class _Manifest(BaseModel, strict=True):
     """What we rely on in a manifest."""
 
@@ -43,10 +48,22 @@ class _Manifest(BaseModel, strict=True):
     computed_with: list[Any]
     chosen: Chosen | None
     chosen_earlier: Chosen | None = None
+    started_from: _Start | None = None
 
 
 class Run:
-    """A run folder, finished or not."""
+    """A run folder, finished or not.
+
+    `history` is a DataFrame with a row for each generation, `agent` the best in validation, `config` the
+    settings, and `manifest` the facts of docs/formats.md.
+
+    Args:
+        folder: Where `train` wrote it.
+
+    Example:
+        >>> rc.Run("first").history.generation.tolist()
+        [1, 2]
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -72,6 +89,15 @@ class Run:
 
     @property
     def config(self) -> Config:
+        """With a supplied extractor itself, once there is an agent to take it from."""
+        config = self.settings
+        if config.extractor and (self.folder / RUN_AGENT).is_file():
+            return config.replace(extractor=read_agent(self).settings.extractor)
+        return config
+
+    @property
+    def settings(self) -> Config:
+        """`config` from the manifest alone, so with only the name of a supplied extractor."""
         return Config.from_stored(self.manifest["settings"])
 
     @property
@@ -107,7 +133,7 @@ class Run:
 
     def _changes(self, config: Config) -> list[str]:
         """How the settings differ from the run's, apart from the budgets."""
-        before = self.config
+        before = self.settings
         keys = [
             key for key, value in config if key not in {"env", *BUDGETS} and value != getattr(before, key)
         ]
@@ -118,7 +144,7 @@ class Run:
         """Refuse a folder with someone else's files, or with a run of other settings."""
         if not (names := contents_of(self.folder, MANIFEST)):
             return
-        before, chosen = self.config.env, self.manifest["chosen"]
+        before, chosen = self.settings.env, self.manifest["chosen"]
         if names == [MANIFEST] and not chosen:  # it failed at its start, perhaps because of a setting
             return
         if changes := self._changes(config):
@@ -134,6 +160,21 @@ class Run:
             )
         if (HISTORY in names or chosen) and CHECKPOINT not in names and not self.is_complete(config):
             raise InputError(f"{self.folder} holds results but no {CHECKPOINT}, so it cannot be resumed.")
+
+    def check_start(self, start: dict[str, Any] | None, config: Config) -> None:
+        """Refuse a run that began with another agent. One that has a checkpoint no longer needs its own."""
+        if not (self.folder / MANIFEST).is_file():
+            return
+        earlier, has_begun = (
+            self.manifest.get("started_from"),
+            bool({CHECKPOINT, HISTORY} & {*contents_of(self.folder, MANIFEST)}),
+        )
+        if start and has_begun and start["readout"] != (earlier or {}).get("readout"):
+            raise InputError(
+                f"{self.folder} holds a run that did not start from this agent. Choose another folder."
+            )
+        if earlier and not (start or has_begun) and not self._changes(config):
+            raise InputError(f"{self.folder} has saved nothing yet, so it needs its start_from again.")
 
     @contextmanager
     def claimed(self, config: Config) -> Iterator[None]:
@@ -152,7 +193,11 @@ class Run:
             yield
 
     def write_manifest(
-        self, config: Config, chosen: dict[str, float] | None = None, stopped: str | None = None
+        self,
+        config: Config,
+        start: dict[str, Any] | None = None,
+        chosen: dict[str, float] | None = None,
+        stopped: str | None = None,
     ) -> float:
         """Only a complete run has `chosen`, which describes the agent, and `stopped`, why it ended.
 
@@ -165,7 +210,8 @@ class Run:
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
             "settings": config.model_dump(mode="json"),
-            "uses_teacher": config.recipe == "imitate",
+            "uses_teacher": config.recipe == "imitate" or bool(start and start["uses_teacher"]),
+            "started_from": start,
             "training_seeds": [TRAINING_SEEDS[0], TRAINING_SEEDS[-1]],
             "validation_seeds": [VALIDATION_SEEDS[0], VALIDATION_SEEDS[config.validation_episodes - 1]],
             "computed_with": seen if here in seen else [*seen, here],

@@ -206,7 +206,7 @@ def test_the_commands_evaluate_and_record(pole, saved, tmp_path):
 
 def test_record_refuses_a_wrong_name_or_an_environment_with_no_picture(pole, tmp_path, monkeypatch):
     with pytest.raises(rc.InputError, match=r"ends in \.gif"):
-        rc.record(pole, tmp_path / "lap.mp4")
+        rc.record(pole, tmp_path / "lap.avi")
     with pytest.raises(rc.InputError, match="cannot draw pictures"):
         rc.record(random_agent(tiny(env=register_toy(monkeypatch))), tmp_path / "lap.gif")
     assert not any(tmp_path.iterdir())

@@ -41,7 +41,8 @@ def _converted(function: Callable, specs: Sequence[keras.InputSpec]) -> onnx.Mod
     # It takes the tensors that a layer holds, as Normalization does, for further inputs.
     held = {inner.name: outer for outer, inner in traced.get_concrete_function(*signature).graph.captures}
     for value in [value for value in model.graph.input if value.name in held]:
-        model.graph.initializer.append(numpy_helper.from_array(held[value.name].numpy(), value.name))
+        if any(value.name in node.input for node in model.graph.node):
+            model.graph.initializer.append(numpy_helper.from_array(held[value.name].numpy(), value.name))
         model.graph.input.remove(value)
     # Named only now, since TensorFlow would alter a key such as "Goal position".
     for value, spec in zip(model.graph.input, specs, strict=True):

@@ -110,4 +110,14 @@ class Extractor[S: ExtractorSettings](ABC):
 
 def extractor_for(config: ExtractorSettings, interface: Interface, arrays: Arrays | None = None) -> Extractor:
     part = EXTRACTORS[config.model]
-    return part.load()(config.group(part.settings_class()), interface, arrays or {})
+    return part.load()(config.group(part.settings_class()).as_drawn(), interface, arrays or {})
+
+
+def keras_inputs(interface: Interface, image_size: int) -> list[Any]:
+    """A symbolic batch, as `in_keras` takes it."""
+    from rcrc_keras.models.backend import keras
+
+    inputs = [
+        keras.Input((image_size, image_size, each.channels), dtype="uint8") for each in interface.pictures
+    ]
+    return [*inputs, keras.Input((interface.vector_size,))] if interface.numbers else inputs

@@ -13,6 +13,7 @@ MIN_SAVING = 2  # below this, moving the data costs more than the multiplication
 
 
 def build_reservoir(config: NetworkSettings) -> ESNCell:
+    config = config.as_drawn()
     return ESNCell(
         config.reservoir,
         config.leak_rate,
@@ -37,6 +38,7 @@ def build_visual_model(
         >>> rc.build_visual_model(rc.Config(image_size=16, kernels=(5, 3, 3))).output_shape
         (None, 512)
     """
+    config = config.as_drawn()
     weights.visual_shapes(config, channels)
     dtype = "mixed_bfloat16" if processor.uses_bfloat16(config) else "float32"
     x = pictures = keras.Input((config.image_size, config.image_size, channels), name="pictures")

@@ -1,0 +1,1 @@
+"""A user's own frozen Keras model, or recurrent cell, in place of our fixed network."""
