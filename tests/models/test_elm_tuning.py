@@ -12,6 +12,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict, cross_val_sc
 import rcrc_keras as rc
 from rcrc_keras.models.helm.elm import hidden_layer, output_layer
 from rcrc_keras.models.helm.rows import Rows
+from rcrc_keras.models.helm.tuning import left_out_errors
 
 
 @pytest.mark.parametrize("kind", [rc.ELMRegressor, rc.HELMRegressor])
@@ -40,6 +41,10 @@ def test_leave_one_out_predictions_equal_refitting():
     _, found = output_layer(Rows.of(x), hidden, y, 0.5, np.arange(30))
     refitted = cross_val_predict(Ridge(0.5, fit_intercept=False), hidden(x), y - y.mean(0), cv=LeaveOneOut())
     np.testing.assert_allclose(found, refitted + y.mean(0), atol=0.05)
+    peer = RidgeCV([0.1, 3], fit_intercept=False, store_cv_results=True).fit(hidden(x), y)
+    np.testing.assert_allclose(
+        left_out_errors(hidden(x), y, np.array([0.1, 3])), peer.cv_results_.mean((0, 1))
+    )
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def assert_refused(config, folder, message):
 
 def test_a_finished_run_is_returned_untouched(folder):
     before = contents(folder)
-    assert sorted(before) == ["agent.keras", "checkpoint.npz", "history.csv", "manifest.json"]
+    assert sorted(before) == ["agent.keras", "checkpoint.npz", "curve.png", "history.csv", "manifest.json"]
     run = rc.train(CONFIG, str(folder))
     assert contents(folder) == before
     assert run.config == CONFIG

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import optimize, special
-from sklearn.linear_model import RidgeCV
 
 from rcrc_keras.models.helm.elm import hidden_layer
 from rcrc_keras.models.helm.network import Dense
@@ -29,17 +28,21 @@ def chosen_layer(rows: Rows, targets: np.ndarray, settings: EstimatorSettings) -
         return layers[0], gains[0], 1.0 if settings.penalty is None else settings.penalty
     some = some_rows(len(rows), TUNING_ROWS)
     x, y = rows.take(some, np.float64), targets[some] - targets.mean(axis=0)
-    penalties = PENALTIES if settings.penalty is None else [max(settings.penalty, PENALTIES[0])]
-    fits = [
-        RidgeCV(penalties, fit_intercept=False, gcv_mode="eigen").fit(layer(x), y / (np.abs(y).max() or 1))
-        for layer in layers
-    ]
-    best = int(np.argmax([fit.best_score_ for fit in fits]))
-    return (
-        layers[best],
-        gains[best],
-        float(fits[best].alpha_) if settings.penalty is None else settings.penalty,
+    penalties = PENALTIES if settings.penalty is None else np.array([settings.penalty])
+    errors = np.array([left_out_errors(layer(x), y / (np.abs(y).max() or 1), penalties) for layer in layers])
+    best, penalty = np.unravel_index(errors.argmin(), errors.shape)
+    return layers[best], gains[best], float(penalties[penalty])
+
+
+def left_out_errors(x: np.ndarray, y: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Ridge's mean squared error on left-out rows, for each penalty. RidgeCV takes five times as long."""
+    variances, axes = np.linalg.eigh(x @ x.T)
+    inverses = 1 / (variances.clip(0)[:, None] + np.maximum(penalties, PENALTIES[0]))
+    along, diagonals = axes.T @ y, np.square(axes) @ inverses
+    errors = (
+        axes @ (each[:, None] * along) / d[:, None] for each, d in zip(inverses.T, diagonals.T, strict=True)
     )
+    return np.array([np.square(each).mean() for each in errors])
 
 
 def sharpness(scores: np.ndarray, is_right: np.ndarray) -> float:
