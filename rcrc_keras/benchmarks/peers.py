@@ -19,4 +19,4 @@ def plain_keras(config: Config) -> Callable[[np.ndarray, np.ndarray], np.ndarray
         return ops.concatenate([seen, cell(seen, [states])[0], ops.ones_like(seen[:, :1])], axis=1)
 
     inputs = keras.KerasTensor(visual.input_shape, "uint8"), keras.KerasTensor((None, config.reservoir))
-    return compile_for_batches(step, inputs, 1)
+    return compile_for_batches(step, inputs)

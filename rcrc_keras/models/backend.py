@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -63,9 +62,10 @@ if BACKEND == "jax":
 else:
     tf.config.experimental.enable_tensor_float_32_execution(False)
 
-__all__ = ["BatchFunction", "compile_for_batches", "keras", "outside_traces", "sees_gpu"]
+__all__ = ["BatchFunction", "compile_for_batches", "keras", "never_alone", "outside_traces", "sees_gpu"]
 
 type BatchFunction = Callable[..., np.ndarray]
+JAX_ROWS = 32  # it compiles for multiples of this
 
 
 def sees_gpu() -> bool:
@@ -77,33 +77,47 @@ def outside_traces() -> AbstractContextManager:
     return jax.ensure_compile_time_eval() if BACKEND == "jax" else tf.init_scope()
 
 
-def compile_for_batches(function: Callable, inputs: Sequence[keras.KerasTensor], usual: int) -> BatchFunction:
-    """`function` from NumPy batches to one NumPy batch, compiled once for every batch size."""
+def compile_for_batches(function: Callable, inputs: Sequence[keras.KerasTensor]) -> BatchFunction:
+    """`function` from NumPy batches to one NumPy batch, without compiling for every batch size."""
     if BACKEND == "jax":
-        return _compile_with_jax(function, inputs, usual)
+        return _PaddedJax(function)
     signature = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in inputs]
     traced = tf.function(function, autograph=False).get_concrete_function(*signature)
     return lambda *batches: traced(*map(tf.constant, batches)).numpy()
 
 
-def _compile_with_jax(function: Callable, inputs: Sequence[keras.KerasTensor], rows: int) -> BatchFunction:
-    """JAX compiles for each shape, so every call gets `rows` rows. On a GPU the spare ones cost little."""
-    buffers = [np.zeros((rows, *tensor.shape[1:]), tensor.dtype) for tensor in inputs]
-    traced = jax.make_jaxpr(function)(*buffers)
-    # As arguments, the weights stay out of the program, which then compiles in a fraction of the time.
-    weights = jax.device_put(traced.consts)
-    compiled = jax.jit(lambda *arguments: jax.core.eval_jaxpr(traced.jaxpr, *arguments)[0])
+def never_alone(compiled: BatchFunction) -> BatchFunction:
+    """For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower."""
 
-    def run(*batches: Any) -> np.ndarray:
-        count = len(batches[0])
-        if count > rows:
-            return np.concatenate(
-                [run(*(b[at : at + rows] for b in batches)) for at in range(0, count, rows)]
-            )
-        if count < rows:
-            batches = tuple(
-                np.concatenate([b, spare[count:]]) for b, spare in zip(batches, buffers, strict=True)
-            )
-        return np.asarray(compiled(weights, *batches))[:count]
+    def run(*batches: np.ndarray) -> np.ndarray:
+        is_alone = len(batches[0]) == 1
+        return (
+            compiled(*(batch.repeat(2, axis=0) for batch in batches))[:1] if is_alone else compiled(*batches)
+        )
 
     return run
+
+
+class _PaddedJax:
+    """JAX compiles for each shape, so batches are padded to the largest so far. A GPU hardly notices."""
+
+    def __init__(self, function: Callable) -> None:
+        self._function = function
+        self._buffers: list[np.ndarray] = []
+
+    def __call__(self, *batches: np.ndarray) -> np.ndarray:
+        count = len(batches[0])
+        if not self._buffers or count > len(self._buffers[0]):
+            rows = -(-count // JAX_ROWS) * JAX_ROWS
+            self._compile([np.zeros((rows, *batch.shape[1:]), batch.dtype) for batch in batches])
+        if count < len(self._buffers[0]):
+            for buffer, batch in zip(self._buffers, batches, strict=True):
+                buffer[:count] = batch
+            batches = tuple(self._buffers)
+        return np.asarray(self._compiled(self._weights, *batches))[:count]
+
+    def _compile(self, buffers: list[np.ndarray]) -> None:
+        traced = jax.make_jaxpr(self._function)(*buffers)
+        # As arguments, the weights stay out of the program, which then compiles in a fraction of the time.
+        self._weights, self._buffers = jax.device_put(traced.consts), buffers
+        self._compiled = jax.jit(lambda *arguments: jax.core.eval_jaxpr(traced.jaxpr, *arguments)[0])

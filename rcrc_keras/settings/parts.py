@@ -29,6 +29,9 @@ EXTRACTORS = dict.fromkeys(
     Part("models.extractors.random_network", "NetworkSettings", "extractor:RandomNetwork"),
 ) | {"sine": Part("models.extractors.sine", "SineSettings", "extractor:SineFeatures")}
 EXTRACTORS["supplied"] = Part("models.extractors.supplied", "SuppliedSettings", "extractor:Supplied")
+EXTRACTORS |= dict.fromkeys(
+    ("world", "vae"), Part("models.extractors.world", "WorldSettings", "extractor:WorldModel")
+)
 TASKS = (
     "rcrc_keras.envs.car_racing.task:CarRacing",
     "rcrc_keras.envs.doom.task:Doom",

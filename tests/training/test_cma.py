@@ -5,13 +5,14 @@ import pickle
 
 import numpy as np
 import pytest
-from rcrc_kit import CARTPOLE, tiny, trained
+from rcrc_kit import CARTPOLE, assert_same_run, tiny, trained
 from sklearn.decomposition import PCA
 
 import rcrc_keras as rc
 from rcrc_keras.models.ridge import NormalEquations
-from rcrc_keras.training.cma.learner import FADE, whitened_basis
 from rcrc_keras.training.cma.strategy import CMAES
+from rcrc_keras.training.cma.survey import FADE, whitened_basis
+from rcrc_keras.training.loop import learner_for
 from rcrc_keras.workers import Workers
 
 
@@ -137,6 +138,67 @@ def test_the_whitened_basis_equals_scikit_learns_pca():
     expected = PCA(4, whiten=True).fit_transform(x) * np.sqrt(300 / 299 / (1 + np.arange(4) / FADE))
     np.testing.assert_allclose(found[:, :4] * np.sign(found[0, :4] * expected[0]), expected, atol=1e-6)
     np.testing.assert_allclose(found[:, 4], 1)
+
+
+def test_a_basis_that_keeps_the_rest_reaches_every_readout_and_does_not_lift_the_weak_ones():
+    x = np.random.default_rng(0).normal(size=(5000, 5)) * [8, 4, 2, 1, 0.5] + 3
+    features = np.column_stack([x, np.ones(5000)])
+    basis = whitened_basis(NormalEquations.of(features, x[:, :1]), 2, keeps_rest=True)
+    assert np.linalg.matrix_rank(basis) == 6
+    expected = np.array([1, 1, 1 / 2, 1 / 4, 1 / 8]) / np.sqrt(1 + np.array([0, 1, 1, 1, 1]) / FADE)
+    np.testing.assert_allclose((features @ basis)[:, :5].std(axis=0), expected, rtol=0.05)
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_mirrored_candidates_are_opposite_pairs_and_find_the_top(diagonal):
+    search = climb(CMAES(5, 0.5, 10, 0, diagonal=diagonal, mirrored=True), 3)
+    steps = search.ask() - search.mean
+    np.testing.assert_allclose(steps[:5], -steps[5:], atol=1e-12)
+    assert np.linalg.matrix_rank(steps) == 5
+    np.testing.assert_allclose(climb(search, 90).mean, 1, atol=0.02)
+
+
+def test_cooling_halves_sigma_and_the_mean_rate_shortens_the_step():
+    plain, cooled, slow = (
+        climb(CMAES(5, 0.5, 8, 0, **o), 1) for o in ({}, {"cooling": 2}, {"mean_rate": 0.25})
+    )
+    assert cooled.sigma == pytest.approx(plain.sigma / np.sqrt(2))
+    np.testing.assert_allclose(slow.mean, plain.mean / 4)
+
+
+def test_the_search_starts_from_the_first_bias_with_each_logits_own_spread():
+    class Recording(Workers):
+        def results(self, function, jobs):
+            readouts.extend(job[1] for job in jobs)
+            return super().results(function, jobs)
+
+    config = tiny(**CARTPOLE, population=64, first_bias=[3, -1], logit_spreads=[1, 10], mirrored=True)
+    readouts, learner, start = [], learner_for(config), np.zeros((13, 2))
+    start[-1] = 3, -1
+    np.testing.assert_array_equal(learner.readout(), start)
+    learner.advance(1, Recording())
+    steps = np.concatenate(readouts) - start
+    np.testing.assert_allclose(steps.mean(axis=0), 0, atol=1e-6)
+    np.testing.assert_allclose(steps.std(axis=(0, 1)), [0.1, 1], rtol=0.1)
+    with pytest.raises(rc.InputError, match="first_bias needs 2 numbers"):
+        learner_for(config.replace(first_bias=[1, 2, 3]))
+
+
+def test_the_agent_is_the_running_mean_of_the_searchs_means():
+    plain, averaged = (learner_for(tiny(**CARTPOLE, sigma=1, running_mean=decay)) for decay in (0, 0.5))
+    means = []
+    for number in (1, 2, 3):
+        assert plain.advance(number, Workers()) == averaged.advance(number, Workers())
+        means.append(plain.readout())
+    np.testing.assert_allclose(averaged.readout(), np.tensordot([1 / 8, 1 / 4, 1 / 2], means, 1), atol=1e-6)
+
+
+def test_a_run_with_every_open_choice_resumes_exactly(tmp_path):
+    choices = {"whiten": 3, "survey_patience": 5, "first_bias": [0.1, 0], "logit_spreads": [1, 2]}
+    choices |= {"mirrored": True, "mean_rate": 0.5, "cooling": 3, "running_mean": 0.5}
+    config = tiny(**CARTPOLE, **choices, sigma=1, generations=4)
+    trained(config.replace(generations=2), tmp_path / "legs")
+    assert_same_run(trained(config, tmp_path / "legs"), trained(config, tmp_path / "straight"))
 
 
 def test_a_feature_that_never_varied_is_not_blown_up():

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import PositiveFloat, model_validator
 
 from rcrc_keras.settings.groups import EpisodeSettings, setting
 
@@ -12,10 +12,29 @@ class CmaSettings(EpisodeSettings):
     step_size_rule: Literal["csa", "tpa"] = setting("csa", "Cumulative or two-point adaptation")
     covariance: Literal["full", "diagonal"] = setting("full", "The form of the covariance matrix")
     components: int | None = setting(None, "Search this many whitened principal components", ge=1)
+    whiten: int | None = setting(
+        None, "Search all weights, from a covariance that whitens this many principal components", ge=1
+    )
+    survey_patience: int | None = setting(
+        None, "In place of `patience`, for the random episodes that find those components", ge=1
+    )
+    first_bias: tuple[float, ...] | None = setting(None, "The logits that the search starts from")
+    logit_spreads: tuple[PositiveFloat, ...] | None = setting(None, "A factor on sigma for each logit")
+    mirrored: bool = setting(False, "Candidates come in opposite pairs")
+    mean_rate: float = setting(1.0, "Share of the way to the best candidates that the mean moves", gt=0, le=1)
+    cooling: float | None = setting(None, "Generations that halve sigma, on top of its own rule", ge=1)
+    running_mean: float = setting(
+        0.0, "Decay of the running mean of the search's means, which is the agent", ge=0, lt=1
+    )
     weight_decay: float = setting(0.0, "Score lost for each unit of mean squared weight", ge=0)
+
+    def used(self) -> set[str]:
+        return super().used() - (set() if self.components or self.whiten else {"survey_patience"})
 
     @model_validator(mode="after")
     def _check_rule(self) -> Self:
         if self.step_size_rule == "tpa" and self.population < 4:
             raise ValueError("step_size_rule 'tpa' needs a population of at least 4")
+        if self.mirrored and (self.population % 2 or self.step_size_rule == "tpa"):
+            raise ValueError("mirrored needs an even population, and the step_size_rule 'csa'")
         return self

@@ -28,7 +28,17 @@ class CMAES:
     """Maximises scores, starting from zero."""
 
     def __init__(
-        self, size: int, sigma: float, population: int, seed: int, rule: str = "csa", diagonal: bool = False
+        self,
+        size: int,
+        sigma: float,
+        population: int,
+        seed: int,
+        rule: str = "csa",
+        diagonal: bool = False,
+        *,
+        mirrored: bool = False,
+        mean_rate: float = 1.0,
+        cooling: float | None = None,
     ) -> None:
         if size > MAX_FULL_COVARIANCE and not diagonal:
             raise InputError(
@@ -40,22 +50,30 @@ class CMAES:
                 f"A population of {population:,} with {size:,} weights each is too large (the limit is "
                 f"{MAX_GENERATION:,} weights in all). Lower population, or set components."
             )
-        self._seed = seed
+        self._seed, self._is_mirrored = seed, mirrored and population > 2
+        self._cooling = 0.5 ** (1 / cooling) if cooling else 1.0
         self._random = stream(seed, "candidates")
         options = {
             "popsize": population,
             "AdaptSigma": _RULES[rule],  # pycma's own choice changes with the number of weights
             "CMA_diagonal": diagonal,
             "CMA_mirrors": 0,
+            "CMA_cmean": mean_rate,
             # pycma's second remedy for a thin covariance changes coordinates, so `mean` would be no readout.
             "conditioncov_alleviate": [1e8, 0],
-            "randn": lambda *shape: self._random.standard_normal(shape),
+            "randn": self._normal,
             "seed": np.nan,  # leaves NumPy's global generator alone
             "verbose": -9,
         }
         if population == 2:  # pycma takes two candidates only as a mirrored pair
             options |= {"CMA_mirrors": 1, "CMA_mirrormethod": 0}
         self._strategy = cma.CMAEvolutionStrategy(np.zeros(size), sigma, options)
+
+    def _normal(self, count: int, *shape: int) -> np.ndarray:
+        if not (self._is_mirrored and shape):
+            return self._random.standard_normal((count, *shape))
+        half = self._random.standard_normal((-(-count // 2), *shape))
+        return np.concatenate([half, -half])[:count]
 
     @property
     def mean(self) -> np.ndarray:
@@ -77,6 +95,7 @@ class CMAES:
     def tell(self, scores: np.ndarray, weight_decay: float = 0) -> None:
         costs = weight_decay * np.square(self._asked).mean(axis=1) - scores
         self._strategy.tell(self._asked, costs.tolist())
+        self._strategy.sigma *= self._cooling
         # pycma would keep hundreds of generations of candidates.
         self._strategy.archive.truncate_to(0)
         self._strategy.sent_solutions.truncate_to(0)

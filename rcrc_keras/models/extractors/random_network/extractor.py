@@ -53,6 +53,9 @@ class RandomNetwork(Extractor[NetworkSettings]):
     def __call__(
         self, inputs: Inputs, states: np.ndarray, last: Call | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
+        if self.interface.pictures and processor.has_gpu():
+            features = self._on_gpu(*inputs, states)
+            return features, features[:, -1 - self.state_size : -1]
         seen, width = [], self.settings.features
         for index, visual in enumerate(self.layers.fastest_visuals):
             pictures = inputs[picture := index % len(self.interface.pictures)]
@@ -74,6 +77,15 @@ class RandomNetwork(Extractor[NetworkSettings]):
         pictures = [keras.ops.cast(x, "float32") / 255 for x in inputs[: len(self.interface.pictures)]]
         seen = [visual(pictures[index % len(pictures)]) for index, visual in enumerate(visuals)]
         return self._join(seen, inputs, states, reservoirs, keras.ops)
+
+    def _on_gpu(self, *batches: np.ndarray) -> np.ndarray:
+        """The whole step in one call: on the processor, the reservoir would take longer than all the rest."""
+        from rcrc_keras.models.backend import compile_for_batches, keras
+
+        if not self.layers.whole_step:
+            tensors = [keras.KerasTensor((None, *batch.shape[1:]), batch.dtype.name) for batch in batches]
+            self.layers.whole_step = compile_for_batches(lambda *x: self.in_keras(x[:-1], x[-1])[0], tensors)
+        return self.layers.whole_step(*batches)
 
     def _join(
         self, seen: list, inputs: Sequence[Any], states: Any, reservoirs: list[Callable], ops: Any
@@ -103,6 +115,7 @@ class Layers:
             for copy in copies
             for index, picture in enumerate(interface.pictures)
         ]
+        self.whole_step: Callable | None = None
         self._reservoirs = copies if settings.has_reservoir else []
         self._drive_size = len(interface.pictures) * settings.features + interface.vector_size
         for picture in interface.pictures:  # which refuses too many weights, before any is drawn

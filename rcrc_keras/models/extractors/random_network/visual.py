@@ -12,7 +12,6 @@ from rcrc_keras.models.extractors.random_network.weights import plans
 from rcrc_keras.seeds import stream
 
 MAX_ROUNDING = 0.03  # int16's error in a feature, as a share of how much it differs between pictures
-USUAL_BATCH = 32
 type Visual = Callable[[np.ndarray], np.ndarray]
 
 
@@ -39,16 +38,12 @@ def numba_visual(settings: NetworkSettings, channels: int, kernels: list[np.ndar
 
 
 def keras_visual(settings: NetworkSettings, channels: int) -> Visual:
-    from rcrc_keras.models.backend import compile_for_batches, keras
+    from rcrc_keras.models.backend import compile_for_batches, keras, never_alone
     from rcrc_keras.models.extractors.random_network.keras_layers import build_visual_model
 
     model = build_visual_model(settings, channels=channels)
     pictures = keras.KerasTensor(model.input_shape, "uint8")
-    compiled = compile_for_batches(
-        lambda x: model(keras.ops.cast(x, "float32") / 255), [pictures], USUAL_BATCH
-    )
-    # For a lone picture, TensorFlow 2.22 can pick a oneDNN kernel that is 300 times slower.
-    return lambda batch: compiled(batch.repeat(2, axis=0))[:1] if len(batch) == 1 else compiled(batch)
+    return never_alone(compile_for_batches(lambda x: model(keras.ops.cast(x, "float32") / 255), [pictures]))
 
 
 def _patchworks(side: int, channels: int, count: int = 8, patches: int = 8) -> np.ndarray:
