@@ -1,12 +1,16 @@
 """Save an experiment's tables, figures and claims, and gather them into one page."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
+import yaml
 from numpy.typing import ArrayLike
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
@@ -24,6 +28,8 @@ _CLAIMS, _EVIDENCE = "claims.json", "evidence.md"
 # Text that already has apostrophes before such a sign gains one too, so that reading it back is exact.
 _FORMULA = re.compile(r"'*\s*[=+@-]")
 _TITLE, _EVIDENCE_HEADING = "# Reproduction report", "### "
+_OUTLINE = Path(__file__).with_name("report_outline.yaml")
+_FEW_CLAIMS = 2
 
 
 @dataclass(frozen=True, config=ConfigDict(coerce_numbers_to_str=True, extra="forbid"))
@@ -35,6 +41,13 @@ class Claim:
     theirs: str
     ours: str
     verdict: Verdict
+    topic: str = ""  # the line at the top of the report that it counts towards; by default its paper's
+
+
+class _Part(NamedTuple):
+    title: str
+    topic: str = ""
+    shows: Mapping[str, str] = MappingProxyType({})
 
 
 _CLAIM_LIST = TypeAdapter(list[Claim])
@@ -68,9 +81,10 @@ def read_table(path: Path) -> pd.DataFrame:
 
 
 def save_figure(figure: Figure, out: str | Path, name: str) -> None:
-    """Write NAME.png."""
-    with replacing(Path(out, f"{name}.png")) as partial:
-        figure.savefig(partial, dpi=150, bbox_inches="tight")
+    """Write NAME.png and NAME.pdf."""
+    from rcrc_keras import figures  # Matplotlib is slow to import
+
+    figures.save_figure(figure, out, name)
 
 
 def save_claims(claims: list[Claim], out: str | Path) -> pd.DataFrame:
@@ -79,7 +93,7 @@ def save_claims(claims: list[Claim], out: str | Path) -> pd.DataFrame:
         page.with_suffix(".csv").unlink(missing_ok=True)
         page.unlink()
     _write(Path(out, _CLAIMS), _CLAIM_LIST.dump_json(claims, indent=2).decode() + "\n")
-    return pd.DataFrame(claims)
+    return pd.DataFrame(claims).drop(columns="topic", errors="ignore")
 
 
 def save_evidence(title: str, note: str, table: pd.DataFrame, out: str | Path) -> pd.DataFrame:
@@ -107,25 +121,56 @@ def write_report(folder: str | Path) -> Path:
     records = {file.parent: record for file in found if (record := read_record(file.parent))}
     if not records:
         raise InputError(f"{folder} holds no experiments.")
+    outline = _outline()
+    order = [*outline, *(place.name for place in records)]
+    records = dict(sorted(records.items(), key=lambda item: order.index(item[0].name)))
     complete = {place: record for place, record in records.items() if record.status == "complete"}
+    parts = {place: outline.get(place.name, _Part(_markdown(place.name))) for place in complete}
+    claims = {place: _read_claims(place) for place in complete}
 
-    blocks = [_TITLE]
-    claims = [(place, claim) for place in complete for claim in _read_claims(place)]
-    for paper in dict.fromkeys(claim.paper for _, claim in claims):
-        rows = [(c.claim, c.theirs, c.ours, c.verdict) for _, c in claims if c.paper == paper]
-        table = pd.DataFrame(rows, columns=["Claim", "Paper", "Ours", "Verdict"])
-        blocks += [f"## {_markdown(paper)}", _markdown_table(table)]
-        for place in dict.fromkeys(place for place, claim in claims if claim.paper == paper):
-            if _EVIDENCE in complete[place].files and _is_evidence(place / _EVIDENCE):
-                blocks.append(checked_file(place / _EVIDENCE).read_text("utf-8").strip())
+    topics: dict[str, list[Claim]] = {}
+    for place, part in parts.items():
+        for claim in claims[place]:
+            topics.setdefault(claim.topic or part.topic or claim.paper, []).append(claim)
+    blocks = [_TITLE, "\n".join(_headline(*topic) for topic in topics.items())]
+    for place, part in parts.items():
+        blocks += _section(place, complete[place], part, claims[place])
     statuses = [
         (place.name, record.status, record.reason or _age(record)) for place, record in records.items()
     ]
     blocks += ["## Experiments", _markdown_table(pd.DataFrame(statuses, columns=["Name", "Status", "Note"]))]
-    for place, record in complete.items():
-        blocks += _section(place.name, record)
-    _write(path, "\n\n".join(blocks) + "\n")
+    blocks += ["## Files", "\n".join(_files(place.name, record) for place, record in complete.items())]
+    _write(path, "\n\n".join(filter(None, blocks)) + "\n")
     return path
+
+
+def _outline() -> dict[str, _Part]:
+    return {name: _Part(**part) for name, part in yaml.safe_load(_OUTLINE.read_text("utf-8")).items()}
+
+
+def _headline(topic: str, claims: list[Claim]) -> str:
+    """A topic with few claims gives their figures, and one with many names those that fail."""
+    tested = [claim for claim in claims if claim.verdict != "not tested"]
+    if not tested:
+        words = "Not tested at this size or with these settings."
+    elif len(tested) <= _FEW_CLAIMS:
+        words = " ".join(
+            f"{_gist(c)}: **{c.verdict}**. Ours: {_markdown(c.ours)}. Paper: {_markdown(c.theirs)}."
+            for c in tested
+        )
+    else:
+        counts = Counter(claim.verdict for claim in tested)
+        words = f"Of {len(tested)} claims tested, {counts['reproduced']} reproduced"
+        words += f" and {counts['inconclusive']} inconclusive." if counts["inconclusive"] else "."
+        if failed := [f'"{_gist(claim)}"' for claim in tested if claim.verdict == "not reproduced"]:
+            words += f" **Not reproduced:** {'; '.join(failed)}."
+    return f"- **{_markdown(topic)}.** {words}"
+
+
+def _gist(claim: Claim) -> str:
+    """Without its rule, or the table or figure that it is from."""
+    words = re.sub(r"^(Table|Figure) \d+: | \(rule: .*", "", claim.claim)
+    return _markdown(words[:1].upper() + words[1:])
 
 
 def _age(record: Record) -> str:
@@ -148,16 +193,49 @@ def _read_claims(folder: Path) -> list[Claim]:
         raise InputError(f"{path} is damaged. Delete it and run the experiment again.") from None
 
 
-def _section(name: str, record: Record) -> list[str]:
-    links = {file: f"[{_markdown(file)}]({quote(f'{name}/{file}')})" for file in [*record.files, RECORD]}
-    machine = f"{record.hardware.get('cores')} cores of {_markdown(record.hardware.get('cpu'))}"
-    return [
-        f"### {_markdown(name)}",
-        f"The notebook's last run took {record.seconds:,.0f} s on {machine}. That leaves out any work that "
-        "was already stored.",
-        "\n".join(f"- {link}" for file, link in links.items() if file != _CLAIMS),
-        *(f"!{link}" for file, link in links.items() if file.endswith((".png", ".gif"))),
+def _section(place: Path, record: Record, part: _Part, claims: list[Claim]) -> list[str]:
+    """The first two exhibits, which give the result, then the claims, and then the rest."""
+    unlisted = {
+        name: "" for name in record.files if name.endswith((".png", ".gif")) and name not in part.shows
+    }
+    exhibits = [
+        _exhibit(place / name, caption)
+        for name, caption in {**part.shows, **unlisted}.items()
+        if name in record.files
     ]
+    verdicts = []
+    for paper in dict.fromkeys(claim.paper for claim in claims):
+        rows = [(c.claim, c.theirs, c.ours, c.verdict) for c in claims if c.paper == paper]
+        table = pd.DataFrame(rows, columns=["Claim", "Paper", "Ours", "Verdict"])
+        verdicts += [f"The claims of {_markdown(paper)}:", _markdown_table(table)]
+    has_evidence = _EVIDENCE in record.files and _is_evidence(place / _EVIDENCE)
+    evidence = [checked_file(place / _EVIDENCE).read_text("utf-8").strip()] if has_evidence else []
+    blocks = [*exhibits[:2], *verdicts, *exhibits[2:], *evidence]
+    return [f"## {part.title}", *blocks] if blocks else []
+
+
+def _exhibit(path: Path, caption: str) -> str:
+    """A notebook that the outline does not know has its file names for captions."""
+    is_table = path.suffix == ".md"
+    shown = (
+        checked_file(path).read_text("utf-8").strip()
+        if is_table
+        else f"!{_link(path.parent.name, path.name)}"
+    )
+    return f"{shown}\n\n*{caption or _markdown(path.stem)}*"
+
+
+def _files(name: str, record: Record) -> str:
+    links = ", ".join(_link(name, file) for file in [*record.files, RECORD] if file != _CLAIMS)
+    machine = f"{record.hardware.get('cores')} cores of {_markdown(record.hardware.get('cpu'))}"
+    return (
+        f"- **{_markdown(name)}** (its last run took {record.seconds:,.0f} s on {machine}, apart from work "
+        f"that was already stored): {links}"
+    )
+
+
+def _link(folder: str, file: str) -> str:
+    return f"[{_markdown(file)}]({quote(f'{folder}/{file}')})"
 
 
 def _write_table(table: pd.DataFrame, out: str | Path, name: str, opening: str = "") -> None:

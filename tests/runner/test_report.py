@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
+import yaml
 from matplotlib.figure import Figure
 
 from rcrc_keras.errors import InputError
@@ -14,6 +17,8 @@ from rcrc_keras.report import (
     write_report,
 )
 from rcrc_keras.runner.record import new_record, write_record
+
+ROOT = Path(__file__).parents[2]
 
 
 def experiment(folder, status, reason=""):
@@ -122,3 +127,33 @@ def test_there_are_four_verdicts():
     ]
     with pytest.raises(ValueError, match="not tested"):
         Claim("RCRC", "drives", "901", "850", "nearly")
+
+
+def test_the_page_opens_with_the_verdicts_has_carracing_first_and_ends_with_the_files(tmp_path):
+    claims = {
+        "paper": [Claim("RCRC", "Table 1: it solves (rule: 900)", 901, 850, "not reproduced", "The score")],
+        "helm": [Claim("A", f"claim {n}", 1, 1, verdict(n != 1)) for n in range(3)],
+        "helm_mnist": [Claim("B", "digits", 1, 1, "inconclusive"), Claim("B", "more", 1, "", "not tested")],
+    }
+    for name, own in claims.items():
+        (tmp_path / name).mkdir()
+        save_claims(own, tmp_path / name)
+        (tmp_path / name / "figure_4.png").touch()
+        ending = {"status": "complete", "files": ["claims.json", "figure_4.png"]}
+        write_record(tmp_path / name, new_record({}).model_copy(update=ending))
+    page = write_report(tmp_path).read_text(encoding="utf-8")
+    assert page.splitlines()[2:4] == [
+        "- **The score.** It solves: **not reproduced**. Ours: 850. Paper: 901.",
+        '- **H-ELM.** Of 4 claims tested, 2 reproduced and 1 inconclusive. **Not reproduced:** "Claim 1".',
+    ]
+    headings = [line for line in page.splitlines() if line.startswith("## ")]
+    assert (headings[0], headings[-1]) == ("## RCRC on CarRacing", "## Files")
+    assert "(paper/figure_4.png)\n\n*The paper's Figure 4." in page
+    assert page.index("experiment.json") > page.index("## Files")
+
+
+def test_every_committed_figure_has_a_caption():
+    outline = yaml.safe_load((ROOT / "rcrc_keras/report_outline.yaml").read_text("utf-8"))
+    figures = [path for kind in ("png", "gif") for path in ROOT.glob(f"outputs/full/*/*.{kind}")]
+    assert figures
+    assert [path for path in figures if path.name not in outline[path.parent.name].get("shows", {})] == []
