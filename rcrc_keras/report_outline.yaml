@@ -13,7 +13,7 @@ paper:
       the step size.
     spread.png: Every test episode of each agent. The bar is the mean.
     world_model.png: >-
-      The world model on a test track: what it sees, what its VAE makes of that, and what its MDN-RNN
+      The world model on a validation track: what it sees, what its VAE makes of that, and what its MDN-RNN
       expected one frame earlier.
     world_model.md: The same check in numbers, against the simplest guesses.
     worst_laps.png: The worst test laps. The dot is the start, and the cars drive anticlockwise.

@@ -16,6 +16,7 @@ from rcrc_keras.evaluation import Evaluation
 from rcrc_keras.experiments.beyond.environments import Outcome, task_claims
 from rcrc_keras.experiments.rcrc import paper as rcrc_paper
 from rcrc_keras.experiments.rcrc.claims import driving_claims, paired_gain
+from rcrc_keras.experiments.rcrc.cost import Cost
 from rcrc_keras.experiments.rcrc.shortfall import falls_short, shortfall_table, sigma_on_random_scores
 from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.reproduce import _plan
@@ -25,7 +26,7 @@ from rcrc_keras.training.cma.strategy import CMAES
 def made_up(levels, scatters, generations=400, **settings):
     """Runs and tests of the full, visual and dense models that settle at `levels`."""
     random, runs, tests = np.random.default_rng(0), {}, {}
-    for model, level, scatter in zip(rcrc_paper.MODEL_NAMES, levels, scatters, strict=True):
+    for model, level, scatter in zip(rcrc_paper.MODEL_NAMES, levels, scatters, strict=False):
         config = rc.Config(model=model, generations=generations, **settings)
         history = pd.DataFrame({"best": random.normal(level, scatter, generations)})
         runs[model] = SimpleNamespace(config=config, history=history)
@@ -82,6 +83,38 @@ def test_a_verdict_needs_the_settings_that_the_paper_states_but_not_those_it_lea
     assert any("simulator" in claim.ours for claim in claims) == ("env_kwargs" not in settings)
 
 
+@pytest.mark.parametrize(
+    ("starts", "pretraining", "verdicts"),
+    [
+        ((200, 50), 5, ["reproduced", "reproduced"]),  # 2.2 hours against 5.7
+        ((200, 50), 1, ["reproduced", "not reproduced"]),
+        ((50, 200), 0, ["not reproduced", "reproduced"]),
+        ((200, 400), 0, ["not reproduced", "inconclusive"]),  # 2.2 hours against over 4
+        ((400, 400), 9, ["inconclusive", "inconclusive"]),
+    ],
+)
+def test_the_world_model_is_judged_by_generations_and_by_hours(starts, pretraining, verdicts):
+    (runs, tests), generation = made_up([0] * 4, [5] * 4), np.arange(1, 401)
+    for model, start in zip(("rcrc", "world"), starts, strict=True):
+        runs[model].history["best"] += np.where(
+            generation > start, 900, np.minimum(800 * generation / start, 800)
+        )
+    hours = {"rcrc": pd.Series(generation / 100), "world": pd.Series(pretraining + generation / 100)}
+    assert [claim.verdict for claim in driving_claims(runs, tests, hours)[1:3]] == verdicts
+
+
+def test_cpu_hours_count_pretraining_frames_and_validations():
+    history = pd.DataFrame({"frames": [3600, 7200], "validation": [np.nan, 5]})
+    run = SimpleNamespace(config=rc.Config(validation_episodes=9, max_steps=400), history=history)
+    cost = Cost(timed_generations=1, frames_a_second=2, pretraining_seconds=3600)
+    assert cost.hours(run).tolist() == [1.5, 2.5]
+
+
+def test_a_search_is_named_by_what_it_changes():
+    assert rcrc_paper.search_words(rc.Config(sigma=0.3)) == "σ 0.3, all else plain"
+    assert rcrc_paper.search_words(rc.Config(whiten=8, mirrored=True)) == "σ 0.1, whiten 8, mirrored"
+
+
 def test_a_near_miss_is_inconclusive():
     runs, tests = made_up((899, 885, 860), (21, 20, 40))
     for name, level in (("rcrc", 899), ("visual", 630)):
@@ -99,7 +132,7 @@ def test_one_model_decides_only_its_own_claims():
     alone = driving_claims({"rcrc": runs["rcrc"]}, {"rcrc": tests["rcrc"]})
     assert [claim.verdict for claim in measured(alone)] == ["not reproduced"] * 4
     assert all(claim in driving_claims(runs, tests) for claim in measured(alone))
-    assert [claim.verdict for claim in alone if "not run" in claim.ours] == ["not tested"] * 8
+    assert [claim.verdict for claim in alone if "not run" in claim.ours] == ["not tested"] * 10
 
 
 @pytest.mark.parametrize(("level", "verdict"), [(930, "reproduced"), (870, "not reproduced")])

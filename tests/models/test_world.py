@@ -6,6 +6,7 @@ from rcrc_kit import CARTPOLE, assert_same_run, drive, make_env, scores_of, tiny
 from scipy import special, stats
 
 import rcrc_keras as rc
+from rcrc_keras.experiments.rcrc import world_check
 from rcrc_keras.models.extractors.world.course import Course
 from rcrc_keras.models.extractors.world.networks import MDNRNN, VAE
 from rcrc_keras.training.cma import pretraining
@@ -90,6 +91,15 @@ def test_the_vaes_loss_is_squared_error_and_the_divergence_beyond_its_free_share
             variable.assign(np.zeros(variable.shape))
         network.encoder.get_layer("means").bias.assign(np.full(4, mean))
         np.testing.assert_allclose(network((pictures, noise)), 64 * 64 * 3 * 0.3**2 + divergence, rtol=1e-4)
+
+
+def test_the_notebooks_check_sees_whole_laps_and_needs_the_checkpoint(run, tmp_path):
+    laps = world_check.watched_laps(run)
+    assert [(lap.seen.shape, lap.predicted.shape) for lap in laps] == [((10, 64, 64, 3),) * 2] * 4
+    perfect = [lap._replace(reconstructed=lap.seen, predicted_latents=lap.latents) for lap in laps]
+    assert world_check.errors(laps)["Mean squared error"].all()
+    assert not world_check.errors(perfect)["Mean squared error"].any()
+    assert world_check.watched_laps(rc.Run(tmp_path)) == []
 
 
 def test_the_v_model_has_the_same_vae_and_no_memory(run, tmp_path):

@@ -23,7 +23,12 @@ _STATED |= {"strides", "features", "reservoir", "extractors", "sparsity", "spect
 _STATED |= {"search", "population", "episodes", "patience", "components", "replay", "weight_decay"}
 _FILTER_SIZES = [31, 14, 6]  # of the kernels or of their maps: the paper can be read either way
 HALFWAY = slice(190, 210)  # the generations around the 200th
-_V_MODEL = "World model (V model)"
+_V_MODEL = MODEL_NAMES["vae"]
+WORLD_GENERATIONS, _BLOCK = 250, 25  # by which the paper calls the world model stable
+HIGH, _WINDOW = 880, 20  # a best candidate "around 900", on average over this many generations
+FAR_CHEAPER = 2  # times
+_SCORE, _WORLD = "RCRC's CarRacing score", "RCRC against the world model"
+_OTHERS = "RCRC's other claims on CarRacing"
 _CALMEST_LAST = ("dense", "visual", "rcrc")
 _SCATTER_MARGIN = 0.24  # 95% of the log ratios of two equal volatilities, from 100 generations each
 
@@ -35,39 +40,49 @@ class _Rule(NamedTuple):
     theirs: str
     needs: tuple[str, ...]  # the runs, which go to `judge` in this order, or their tests do
     judge: Callable[..., _Finding]
+    topic: str = _OTHERS
 
 
-def driving_claims(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> list[Claim]:
-    """`runs` and `tests` are keyed by model, and "taught". Runs off the paper's protocol test nothing."""
+def driving_claims(
+    runs: Mapping[str, Run], tests: Mapping[str, Test], hours: Mapping[str, pd.Series] | None = None
+) -> list[Claim]:
+    """All are keyed by model, and "taught". Runs off the paper's protocol test nothing.
+
+    `hours` has the CPU hours of each generation.
+    """
 
     def judged(rule: _Rule, evidence: Mapping[str, object]) -> Claim:
-        if missing := [name for name in rule.needs if name not in runs]:
-            return Claim(PAPER, rule.claim, rule.theirs, f"not run: {', '.join(missing)}", "not tested")
+        claim = partial(Claim, PAPER, rule.claim, rule.theirs, topic=rule.topic)
+        if missing := [name for name in rule.needs if name not in evidence]:
+            return claim(f"not run: {', '.join(missing)}", "not tested")
         ours, holds = rule.judge(*(evidence[name] for name in rule.needs))
         models = MODEL_NAMES.keys() & rule.needs
         if not all(_is_as_stated(runs[name].config) for name in models):
-            return Claim(PAPER, rule.claim, rule.theirs, ours, "not tested")
+            return claim(ours, "not tested")
         is_long = all(follows_protocol(runs[name], tests[name]) for name in models)
-        return Claim(PAPER, rule.claim, rule.theirs, ours, verdict(holds if is_long else None))
+        return claim(ours, verdict(holds if is_long else None))
 
     untested = [
-        ("Figure 4: the world model learns faster than RCRC", "stable after 250 generations, not 400"),
-        ("Fixed features make training far cheaper than a world model's", "no figures given"),
         ("No past play has to be stored", "by design"),
         ("Candidates can play in parallel", "by design"),
         ("More workers would make training more efficient and stable", "a conjecture"),
         ("Several extractors would score more (future_work has a small trial)", "a conjecture"),
         ("The reservoir could predict features (future_work has a small trial)", "a conjecture"),
     ]
+    (score, *table_1), (faster, cheaper) = _table_1(), _against_the_world_model()
     return [
-        *(judged(rule, tests) for rule in _table_1()),
+        judged(score, tests),
+        judged(faster, runs),
+        judged(cheaper, {name: (runs[name].history.best, spent) for name, spent in (hours or {}).items()}),
+        *(judged(rule, tests) for rule in table_1),
         *(judged(rule, runs) for rule in _figure_4()),
-        *(Claim(PAPER, claim, theirs, "", "not tested") for claim, theirs in untested),
+        *(Claim(PAPER, claim, theirs, "", "not tested", _OTHERS) for claim, theirs in untested),
     ]
 
 
 def follows_protocol(run: Run, test: Test) -> bool:
-    is_long = run.config.generations >= GENERATIONS and test["episodes"] >= TEST_EPISODES
+    needed = WORLD_GENERATIONS if run.config.model == "world" else GENERATIONS
+    is_long = run.config.generations >= needed and test["episodes"] >= TEST_EPISODES
     return is_long and _is_as_stated(run.config)
 
 
@@ -87,6 +102,7 @@ def _table_1() -> list[_Rule]:
             quoted[MODEL_NAMES["rcrc"]],
             ("rcrc",),
             lambda test: (_score(test), mean_reaches(SOLVED, test["scores"])),
+            _SCORE,
         ),
         _Rule(
             "Table 1: it is comparable to the world model and GA (rule: our 95% interval reaches the lower)",
@@ -155,6 +171,46 @@ def paired_gain(better: ArrayLike, worse: ArrayLike, theirs: float = 0) -> _Find
     return f"{gains.mean():+.0f} ({interval})", decided(bool(low > 0), not high < theirs)
 
 
+def _against_the_world_model() -> list[_Rule]:
+    return [
+        _Rule(
+            "Figure 4: the world model learns faster (rule: its best candidate is higher over the first "
+            f"{WORLD_GENERATIONS} generations, at the 95% level over blocks of {_BLOCK}; one run each)",
+            f"stable after {WORLD_GENERATIONS} generations, not {GENERATIONS}",
+            ("world", "rcrc"),
+            _learns_faster,
+            _WORLD,
+        ),
+        _Rule(
+            f"Fixed features are far cheaper (rule: the world model needs {FAR_CHEAPER} times the CPU hours, "
+            f"pretraining included, for a best candidate of {HIGH} over {_WINDOW} generations)",
+            "no figures given",
+            ("world", "rcrc"),
+            _far_cheaper,
+            _WORLD,
+        ),
+    ]
+
+
+def _learns_faster(world: Run, full: Run) -> _Finding:
+    count = min(len(world.history), len(full.history), WORLD_GENERATIONS)
+    blocks = [run.history.best[:count].groupby(np.arange(count) // _BLOCK).mean() for run in (world, full)]
+    lead, holds = paired_gain(*blocks)
+    return f"the world model leads by {lead} {paper.where_trained(world, full)}", holds
+
+
+def _far_cheaper(*curves: tuple[pd.Series, pd.Series]) -> _Finding:
+    """A run that never got so high gives only a lower bound on its hours."""
+    bounds, words = [], []
+    for best, hours in curves:
+        high = hours[best.rolling(_WINDOW).mean() >= HIGH]
+        bounds.append((high.iloc[0],) * 2 if len(high) else (hours.iloc[-1], np.inf))
+        words.append(f"{'' if len(high) else 'over '}{bounds[-1][0]:.1f}")
+    (world_least, world_most), (full_least, full_most) = bounds
+    ours = f"an estimated {words[1]} CPU hours for RCRC and {words[0]} for the world model"
+    return ours, decided(world_least >= FAR_CHEAPER * full_most, world_most >= FAR_CHEAPER * full_least)
+
+
 def _figure_4() -> list[_Rule]:
     peaks = [
         _Rule(
@@ -167,10 +223,11 @@ def _figure_4() -> list[_Rule]:
     ]
     return [
         _Rule(
-            "Figure 4: the full model's best candidate at generation 200 (rule: 880, over 20 generations)",
+            f"Figure 4: the full model's best candidate at generation 200 "
+            f"(rule: {HIGH}, over {_WINDOW} generations)",
             f"around {SOLVED}",
             ("rcrc",),
-            lambda run: _reaches(880, run.history.best[HALFWAY], run),
+            lambda run: _reaches(HIGH, run.history.best[HALFWAY], run),
         ),
         _Rule(
             f"Figure 4: it becomes stable and high (rule: {SOLVED}, over our last tenth)",

@@ -1,19 +1,24 @@
 """Learning curves, spreads of scores, laps, and the course of CMA-ES as in the RCRC paper's Figure 4."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rcrc_keras.envs.car_racing.tracks import load_track
 from rcrc_keras.experiments.rcrc.driving import WORST_LAPS, Test, labelled
-from rcrc_keras.experiments.rcrc.paper import SOLVED, where_trained
+from rcrc_keras.experiments.rcrc.paper import SOLVED, search_letters, where_trained
+from rcrc_keras.figures import COLOURS, legend_outside, tidy
 from rcrc_keras.training.runs import Run
 
 SMOOTHING = 0.025  # of the run's length
+DASHES = ("-", "--", "-.", ":")
+ZOOM_FROM = 700  # where every curve gets this high, Figure 4 leaves out the first steep climb
 
 
 def _validation(run: Run) -> pd.Series:
@@ -70,36 +75,84 @@ def worst_laps(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> Figure:
     return figure
 
 
-def figure_4(runs: Mapping[str, Run]) -> Figure:
-    figure = Figure((9, 4.6), layout="constrained")
-    axes = figure.subplots()
-    for name, run in runs.items():
-        axes.plot("generation", "best", data=run.history, linewidth=1, label=name)
-    axes.axhline(SOLVED, color="0.3", linestyle=":", linewidth=1, label=f"solved, {SOLVED}")
-    axes.set(xlabel="Generation", xlim=(0, None))
-    axes.set_ylabel(f"Best candidate's mean score, {where_trained(*runs.values())}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside right upper")
-    return figure
+def figure_4(runs: Mapping[str, Run], hours: Mapping[str, pd.Series]) -> Figure:
+    """`hours` has the CPU hours of each generation, for the runs that were timed."""
+    figure = Figure((11, 5), layout="constrained")
+    panels = figure.subplots(1, 1 + bool(hours), sharey=True, squeeze=False)[0]
+    for name, history, line in _lines(figure, runs):
+        best = _around(history.best)
+        for axes, x in zip(panels, (history.generation, hours.get(name)), strict=False):
+            if x is not None:
+                axes.plot(x, best.mean(), **line)
+                axes.fill_between(x, best.min(), best.max(), color=line["color"], alpha=0.13, linewidth=0)
+    for axes, label in zip(
+        panels, ("Generation", "CPU hours, estimated from a few timed generations"), strict=False
+    ):
+        axes.set(xlabel=label, xlim=(0, None))
+        _mark_solved(axes)
+    panels[0].set_ylabel(f"Best candidate's score, {where_trained(*runs.values())}")
+    if min(run.history.best.max() for run in runs.values()) > ZOOM_FROM:
+        panels[0].set_ylim(ZOOM_FROM - 100, None)
+    return _finished(figure)
 
 
 def search_course(runs: Mapping[str, Run]) -> Figure:
-    """The average candidate, the search's mean on validation tracks, and the step size."""
-    figure = Figure((12, 4.6), layout="constrained")
-    scores, steps = figure.subplots(1, 2, sharex=True)
-    for (name, run), colour in zip(runs.items(), sns.color_palette(n_colors=len(runs)), strict=True):
-        history = run.history
-        window = int(SMOOTHING * len(history)) + 1
-        average = history["mean"].rolling(window, min_periods=1, center=True).mean()
-        scores.plot(history.generation, average, color=colour, label=name)
-        scores.plot(history.generation, _validation(run), "o", color=colour, markersize=3)
-        steps.plot(history.generation, history.sigma, color=colour)
-    scores.set(xlabel="Generation", ylabel=f"Score {where_trained(*runs.values())}")
-    scores.set_title("Lines: the average candidate, smoothed. Dots: validation of their mean.", fontsize=10)
+    """The readout on validation tracks, the average candidate, and the step size."""
+    figure = Figure((12, 4.8), layout="constrained")
+    validated, average, steps = figure.subplots(1, 3, sharex=True)
+    average.sharey(validated)
+    for name, history, line in _lines(figure, runs):
+        scores = _validation(runs[name]).dropna()
+        validated.plot(history.generation[scores.index], scores, marker=".", **line)
+        average.plot(history.generation, _around(history["mean"]).mean(), **line)
+        steps.plot(history.generation, history.sigma, **line)
+    for axes, what in ((validated, "Validation score"), (average, "Average candidate's score")):
+        axes.set(xlabel="Generation", ylabel=f"{what}, {where_trained(*runs.values())}")
+        _mark_solved(axes)
     steps.set(xlabel="Generation", ylabel="Step size σ", yscale="log")
-    steps.xaxis.set_major_locator(MaxNLocator(integer=True))
-    for axes in (scores, steps):
-        axes.grid(alpha=0.3)
-    figure.legend(loc="outside right upper")
+    return _finished(figure)
+
+
+def choices(table: pd.DataFrame) -> Figure:
+    """For a `choices_table`. The first variant is the one that the others change."""
+    means = table.groupby("variant", sort=False).validation.mean()
+    figure = Figure((8, 1.2 + 0.28 * len(means)), layout="constrained")
+    axes = figure.subplots()
+    axes.axvline(means.iloc[0], color="0.6", linewidth=1)
+    axes.plot(means, means.index, "|", color="black", markersize=12, label="mean")
+    axes.plot(table.validation, table.variant, "o", color=COLOURS[0], markersize=4, label="one seed")
+    axes.set_xlabel("Validation score in the later half of the run")
+    axes.invert_yaxis()
+    tidy(axes)
+    legend_outside(figure)
+    return figure
+
+
+def _lines(figure: Figure, runs: Mapping[str, Run]) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
+    """A colour for each model, and a dash for each further run of it. The searches are named at the foot."""
+    letters, key = search_letters(runs)
+    figure.supxlabel(key, x=0.01, ha="left", fontsize=8)
+    models = [run.config.model for run in runs.values()]
+    for n, (name, run) in enumerate(runs.items()):
+        colour = COLOURS[list(dict.fromkeys(models)).index(models[n]) % len(COLOURS)]
+        dash = DASHES[models[:n].count(models[n]) % len(DASHES)]
+        yield (
+            name,
+            run.history,
+            {"color": colour, "ls": dash, "lw": 1.3, "label": f"{name}, search {letters[name]}"},
+        )
+
+
+def _around(scores: pd.Series) -> Any:
+    return scores.rolling(int(SMOOTHING * len(scores)) + 1, min_periods=1, center=True)
+
+
+def _mark_solved(axes: Axes) -> None:
+    axes.axhline(SOLVED, color="0.2", linestyle=":", linewidth=1, label=f"solved, {SOLVED}")
+
+
+def _finished(figure: Figure) -> Figure:
+    figure.axes[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    tidy(*figure.axes)
+    legend_outside(figure)
     return figure

@@ -18,6 +18,8 @@ MODEL_NAMES = {
     "rcrc": "RCRC model",
     "visual": "RCRC model (visual model)",
     "dense": "RCRC model (dense model)",
+    "world": "World model",
+    "vae": "World model (V model)",
 }
 # Table 1: the mean and standard deviation of 100 episodes of CarRacing-v0.
 QUOTED = {
@@ -31,6 +33,17 @@ QUOTED = {
     MODEL_NAMES["visual"]: (864, 79),
     MODEL_NAMES["rcrc"]: (901, 20),
 }
+# The settings of the search that the paper leaves open, in the order in which they are named.
+_OPEN: tuple[str, ...] = (
+    "whiten",
+    "first_bias",
+    "logit_spreads",
+    "mirrored",
+    "shared_tracks",
+    "mean_rate",
+    "cooling",
+)
+_OPEN += ("running_mean", "step_size_rule", "covariance")
 _FIXED_NETWORK = {"seed", "model", "image_size", "filters", "kernels", "strides", "padding", "features"}
 _FIXED_NETWORK |= {"reservoir", "extractors", "scaling", "conv_scale", "dense_scale", "input_scale"}
 _FIXED_NETWORK |= {"leak_rate", "sparsity", "spectral_radius", "frame_skip", "max_steps"}
@@ -63,6 +76,47 @@ def table_1(tests: Mapping[str, Test]) -> pd.DataFrame:
     return pd.concat([quoted, measured], axis=1).rename_axis("method")
 
 
+def search_words(config: Config) -> str:
+    """σ, and each other open choice in which the search differs from plain CMA-ES."""
+    values, plain = config.model_dump(mode="json"), Config().model_dump(mode="json")
+    changed = [
+        key if values[key] is True else f"{key} {values[key]}" for key in _OPEN if values[key] != plain[key]
+    ]
+    return ", ".join([f"σ {config.sigma:g}", *(changed or ["all else plain"])])
+
+
+def search_letters(runs: Mapping[str, Run]) -> tuple[dict[str, str], str]:
+    """A letter for each run's search settings, and a key to them."""
+    words = {name: search_words(run.config) for name, run in runs.items()}
+    letters = {each: chr(ord("A") + n) for n, each in enumerate(dict.fromkeys(words.values()))}
+    key = "\n".join(f"Search {letter}: {each}" for each, letter in letters.items())
+    return {name: letters[each] for name, each in words.items()}, key
+
+
+def summary(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> pd.DataFrame:
+    """A row for each run, in words. Minutes on a GPU and on a processor cannot be compared."""
+    rows = []
+    for name, run in runs.items():
+        config, test, last = run.config, tests[name], run.history.iloc[-1]
+        machine, is_taught = run.manifest["computed_with"][-1]["hardware"], run.manifest["uses_teacher"]
+        quoted = None if is_taught else QUOTED.get(MODEL_NAMES.get(config.model, ""))
+        rows.append(
+            {
+                "Run": name,
+                "Score": f"{test['mean']:.1f} ± {test['std'] or 0:.1f}",
+                "95% interval": "{:.1f} to {:.1f}".format(*test["ci95"]) if test["ci95"] else "",
+                "Quoted": "{} ± {}".format(*quoted) if quoted else "",
+                "Episodes": test["episodes"],
+                "Seed": config.seed,
+                "Generations": int(last.generation),
+                "Frames": f"{last.frames:,.0f}",
+                "Trained in": f"{last.seconds / 60:.0f} min on {machine.get('gpu') or machine['cpu']}",
+                "Search": "none: fitted with a teacher" if is_taught else search_words(config),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
 def where_trained(*runs: Run) -> str:
     """The words that mark a score from a history, so that it is not taken for a test score."""
     is_simulated = all(is_car_racing(run.config) and Environment.of(run.config).is_simulated for run in runs)
@@ -78,12 +132,31 @@ def volatility(history: pd.DataFrame) -> float:
     return float(history.best.tail(len(history) // 4 + 2).diff().std() / np.sqrt(2))
 
 
+def choices_table(runs: Mapping[tuple[str, int], Run]) -> pd.DataFrame:
+    """For runs keyed by variant and seed. `validation` is the mean of those in the later half of a run."""
+    rows = []
+    for (variant, seed), run in runs.items():
+        history = run.history
+        late = history.tail(len(history) // 2).validation.dropna()
+        row = {
+            "variant": variant,
+            "seed": seed,
+            "validation": late.mean() if len(late) else run.manifest["chosen"]["validation"],
+            "candidates": last_tenth(history)["mean"].mean(),
+            "frames": history.frames.iloc[-1],
+            "search": search_words(run.config),
+        }
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
 def search_table(runs: Mapping[str, Run]) -> pd.DataFrame:
     """Where each search ended. `best`, `mean` and `worst` are candidates' scores in its last tenth."""
     rows = {}
     for name, run in runs.items():
         history = run.history
         rows[name] = {
+            "search": search_words(run.config),
             "generations": len(history),
             "frames": history.frames.iloc[-1],
             "highest_best": history.best.max(),

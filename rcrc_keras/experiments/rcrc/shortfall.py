@@ -18,8 +18,7 @@ TITLE = "Why the full model falls short"
 CAVEAT = (
     "Each possible cause stands beside a sign that it would leave in this one run. The signs that concern "
     "the search are read from the later half of its history. They suggest a cause, and do not prove it. "
-    "The paper used CarRacing-v0 and we use v3, whose camera differs. Nothing here measures that change, "
-    "or our choices where the paper is silent."
+    "The paper used CarRacing-v0 and we use v3, whose camera differs."
 )
 SAME_SIGMA = 0.05  # as a share
 COSTLY_STEP = 100  # points

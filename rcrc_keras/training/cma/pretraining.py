@@ -38,13 +38,19 @@ class Pretraining:
         self._world, self.frames = player.extractor.settings, 0
         self._stored: State = {}
 
+    @property
+    def stages(self) -> dict[str, Callable[[Workers], Callable[[int], Batch]]]:
+        """For each network, what plays its episodes and then gives the batch of each update."""
+        return {"vae": self._picture_batches} | (
+            {"rnn": self._stretch_batches} if self._world.has_memory else {}
+        )
+
     def run(self, workers: Workers, progress: bool) -> Iterator[None]:
         """Whatever is left, pausing for checkpoints."""
-        stages = {"vae": self.picture_batches, "rnn": self.stretch_batches}
-        for name in list(stages)[: 1 + self._world.has_memory]:
+        for name, play in self.stages.items():
             if (course := self.course(name)).done == course.steps:
                 continue
-            batches, title = stages[name](workers), "VAE" if name == "vae" else "MDN-RNN"
+            batches, title = play(workers), "VAE" if name == "vae" else "MDN-RNN"
             options: Any = {"desc": title, "unit": "step", "disable": not progress}
             with progress_bar(total=course.steps, initial=course.done, **options) as bar:
                 while course.done < course.steps:
@@ -83,7 +89,7 @@ class Pretraining:
         extractor = replace(blank, arrays=dict(zip(blank.array_shapes, weights, strict=True)))
         return replace(self._player, extractor=extractor)
 
-    def picture_batches(self, workers: Workers) -> Callable[[int], Batch]:
+    def _picture_batches(self, workers: Workers) -> Callable[[int], Batch]:
         world = self._world
         played = list(
             self._play(workers, partial(_pictures, share=MAX_PICTURES / world.world_episodes), self._player)
@@ -97,7 +103,7 @@ class Pretraining:
 
         return batch
 
-    def stretch_batches(self, workers: Workers) -> Callable[[int], Batch]:
+    def _stretch_batches(self, workers: Workers) -> Callable[[int], Batch]:
         world = self._world
         episodes = [rows for part in self._play(workers, _latents, self.player("vae")) for rows in part]
         lengths = np.array([len(rows) for rows in episodes])

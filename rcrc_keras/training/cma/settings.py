@@ -16,7 +16,7 @@ class CmaSettings(EpisodeSettings):
         None, "Search all weights, from a covariance that whitens this many principal components", ge=1
     )
     survey_patience: int | None = setting(
-        None, "In place of `patience`, for the random episodes that find those components", ge=1
+        None, "In place of `patience`, for the random play before the search", ge=1
     )
     first_bias: tuple[float, ...] | None = setting(None, "The logits that the search starts from")
     logit_spreads: tuple[PositiveFloat, ...] | None = setting(None, "A factor on sigma for each logit")
@@ -28,13 +28,12 @@ class CmaSettings(EpisodeSettings):
     )
     weight_decay: float = setting(0.0, "Score lost for each unit of mean squared weight", ge=0)
 
-    def used(self) -> set[str]:
-        return super().used() - (set() if self.components or self.whiten else {"survey_patience"})
-
     @model_validator(mode="after")
     def _check_rule(self) -> Self:
         if self.step_size_rule == "tpa" and self.population < 4:
             raise ValueError("step_size_rule 'tpa' needs a population of at least 4")
+        if self.whiten and self.components:
+            raise ValueError("components and whiten exclude each other; set one to null")
         if self.mirrored and (self.population % 2 or self.step_size_rule == "tpa"):
             raise ValueError("mirrored needs an even population, and the step_size_rule 'csa'")
         return self
