@@ -34,7 +34,8 @@ def watched_laps(run: Run) -> list[Lap]:
         return []
     from rcrc_keras.models.backend import keras
 
-    agent, learner, steps = read_agent(run), learner_for(run.config), []
+    agent, learner = read_agent(run), learner_for(run.config)
+    steps: list[tuple[np.ndarray, ...]] = []
     assert isinstance(learner, Evolution) and learner.pretraining
     learner.restore(within("search", checkpoint.arrays))
     vae, rnn = (learner.pretraining.course(name).network for name in ("vae", "rnn"))

@@ -33,7 +33,7 @@ class Course[N: (VAE, MDNRNN)]:
 
     def state(self) -> dict[str, np.ndarray]:
         """Adam's moments are twice the size of the weights, and of no use once the course is over."""
-        moments = self.network.optimizer.variables[: 1 if self.done == self.steps else None]
+        moments: list = self.network.optimizer.variables[: 1 if self.done == self.steps else None]
         return {str(n): variable.numpy() for n, variable in enumerate([*self.network.weights, *moments])}
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
