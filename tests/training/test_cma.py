@@ -158,12 +158,12 @@ def test_mirrored_candidates_are_opposite_pairs_and_find_the_top(diagonal):
     np.testing.assert_allclose(climb(search, 90).mean, 1, atol=0.02)
 
 
-def test_cooling_halves_sigma_and_the_mean_rate_shortens_the_step():
-    plain, cooled, slow = (
-        climb(CMAES(5, 0.5, 8, 0, **o), 1) for o in ({}, {"cooling": 2}, {"mean_rate": 0.25})
-    )
+def test_cooling_halves_sigma_and_slowing_halves_the_means_step():
+    plain, cooled, slowed = (climb(CMAES(5, 0.5, 8, 0, **o), 1) for o in ({}, {"cooling": 2}, {"slowing": 1}))
     assert cooled.sigma == pytest.approx(plain.sigma / np.sqrt(2))
-    np.testing.assert_allclose(slow.mean, plain.mean / 4)
+    start = plain.mean.copy()
+    np.testing.assert_allclose(climb(slowed, 1).mean - start, (climb(plain, 1).mean - start) / 2)
+    assert slowed.sigma == pytest.approx(plain.sigma)
 
 
 def test_the_search_starts_from_the_first_bias_with_each_logits_own_spread():
@@ -195,7 +195,7 @@ def test_the_agent_is_the_running_mean_of_the_searchs_means():
 
 def test_a_run_with_every_open_choice_resumes_exactly(tmp_path):
     choices = {"whiten": 3, "survey_patience": 5, "first_bias": [0.1, 0], "logit_spreads": [1, 2]}
-    choices |= {"mirrored": True, "mean_rate": 0.5, "cooling": 3, "running_mean": 0.5}
+    choices |= {"mirrored": True, "slowing": 2, "cooling": 3, "running_mean": 0.5}
     config = tiny(**CARTPOLE, **choices, sigma=1, generations=4)
     trained(config.replace(generations=2), tmp_path / "legs")
     assert_same_run(trained(config, tmp_path / "legs"), trained(config, tmp_path / "straight"))

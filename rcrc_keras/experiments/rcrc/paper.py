@@ -40,7 +40,7 @@ _OPEN: tuple[str, ...] = (
     "logit_spreads",
     "mirrored",
     "shared_tracks",
-    "mean_rate",
+    "slowing",
     "cooling",
 )
 _OPEN += ("running_mean", "step_size_rule", "covariance")

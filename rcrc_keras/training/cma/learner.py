@@ -110,6 +110,6 @@ def cma_for(settings: CmaSettings, readout_shape: tuple[int, int]) -> CMAES:
         settings.step_size_rule,
         diagonal,
         mirrored=settings.mirrored,
-        mean_rate=settings.mean_rate,
+        slowing=settings.slowing,
         cooling=settings.cooling,
     )

@@ -21,7 +21,9 @@ class CmaSettings(EpisodeSettings):
     first_bias: tuple[float, ...] | None = setting(None, "The logits that the search starts from")
     logit_spreads: tuple[PositiveFloat, ...] | None = setting(None, "A factor on sigma for each logit")
     mirrored: bool = setting(False, "Candidates come in opposite pairs")
-    mean_rate: float = setting(1.0, "Share of the way to the best candidates that the mean moves", gt=0, le=1)
+    slowing: float | None = setting(
+        None, "Generations that halve how far the mean moves towards the best candidates", ge=1
+    )
     cooling: float | None = setting(None, "Generations that halve sigma, on top of its own rule", ge=1)
     running_mean: float = setting(
         0.0, "Decay of the running mean of the search's means, which is the agent", ge=0, lt=1

@@ -12,6 +12,7 @@ from rcrc_keras.training.learner import State, under, within
 
 MAX_FULL_COVARIANCE = 6000  # weights; pycma then holds about 2 GB
 MAX_GENERATION = 50_000_000  # weights of all candidates together
+SLOWEST = 0.01  # of the mean's full step
 _ALIASES = ("B", "C")  # of the sampler's two large matrices
 _SIZES = ("N", "N_pheno", "dimension", "dim")
 
@@ -37,7 +38,7 @@ class CMAES:
         diagonal: bool = False,
         *,
         mirrored: bool = False,
-        mean_rate: float = 1.0,
+        slowing: float | None = None,
         cooling: float | None = None,
     ) -> None:
         if size > MAX_FULL_COVARIANCE and not diagonal:
@@ -51,14 +52,13 @@ class CMAES:
                 f"{MAX_GENERATION:,} weights in all). Lower population, or set components."
             )
         self._seed, self._is_mirrored = seed, mirrored and population > 2
-        self._cooling = 0.5 ** (1 / cooling) if cooling else 1.0
+        self._cooling, self._slowing = 0.5 ** (1 / cooling) if cooling else 1.0, slowing
         self._random = stream(seed, "candidates")
         options = {
             "popsize": population,
             "AdaptSigma": _RULES[rule],  # pycma's own choice changes with the number of weights
             "CMA_diagonal": diagonal,
             "CMA_mirrors": 0,
-            "CMA_cmean": mean_rate,
             # pycma's second remedy for a thin covariance changes coordinates, so `mean` would be no readout.
             "conditioncov_alleviate": [1e8, 0],
             "randn": self._normal,
@@ -94,6 +94,9 @@ class CMAES:
 
     def tell(self, scores: np.ndarray, weight_decay: float = 0) -> None:
         costs = weight_decay * np.square(self._asked).mean(axis=1) - scores
+        if self._slowing:
+            # Where luck does much of the ranking, the mean wanders by an amount that σ does not change.
+            self._strategy.sp.cmean = np.array(max(0.5 ** (self.generations / self._slowing), SLOWEST))
         self._strategy.tell(self._asked, costs.tolist())
         self._strategy.sigma *= self._cooling
         # pycma would keep hundreds of generations of candidates.
