@@ -8,7 +8,12 @@ from rcrc_keras.files import PARAMS
 from rcrc_keras.settings.parts import RECIPES
 from rcrc_keras.settings.reading import read_settings
 
-PRESETS = (*RECIPES, "paper-small-kernels", *sorted(path.stem for path in PARAMS.glob("tuned-*.yaml")))
+PRESETS = (
+    *RECIPES,
+    "paper-plain",
+    "paper-small-kernels",
+    *sorted(path.stem for path in PARAMS.glob("tuned-*.yaml")),
+)
 
 
 def read_source(source: str | Path) -> dict[str, Any]:

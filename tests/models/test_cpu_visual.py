@@ -142,7 +142,7 @@ def test_int16_is_used_only_where_it_is_faster_and_close(is_fast, scale, is_used
     ("preset", "changes"), [("paper", {}), ("paper-small-kernels", {}), ("paper", {"model": "dense"})]
 )
 def test_the_papers_models_run_on_numba_and_equal_plain_keras(preset, changes):
-    config = rc.Config.from_yaml(preset, **changes)
+    config = rc.Config.from_yaml(preset, precision="float32", **changes)
     ours, plain = extractor_for(config, CAR_INTERFACE), rc.build_visual_model(config, fast=False)
     assert isinstance(ours.layers.fastest_visuals[0], CpuVisual)
     x, states = frames(3, 64, 64, 3), ours.initial_states(3) + 0.1

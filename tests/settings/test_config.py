@@ -25,10 +25,14 @@ def test_presets_load_and_survive_json(name):
     assert rc.Config.model_validate_json(config.model_dump_json()) == config
 
 
-def test_the_paper_preset_is_the_defaults():
+def test_the_paper_preset_keeps_what_the_paper_states_and_its_plain_reading_is_the_defaults():
+    assert rc.Config.from_yaml("paper-plain") == rc.Config()
+    assert rc.Config.from_yaml("paper", env="CartPole-v1") == rc.Config(env="CartPole-v1")
     config = rc.Config.from_yaml("paper")
-    assert config == rc.Config()
-    assert (config.population, config.episodes, config.patience, config.components) == (16, 8, None, None)
+    assert (config.population, config.episodes, config.generations, config.frame_skip) == (16, 8, 400, 1)
+    assert (config.model, config.kernels, config.covariance) == ("rcrc", (31, 14, 6), "full")
+    assert (config.patience, config.components, config.replay) == (None, None, 0)
+    assert config.whiten
 
 
 def test_a_change_beats_the_file_which_beats_the_preset(tmp_path, monkeypatch):

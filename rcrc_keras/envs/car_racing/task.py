@@ -23,7 +23,8 @@ class CarRacing(Task):
     simulated = CAR_INTERFACE
 
     def tuning(self, env: gym.Env) -> dict[str, Any]:
-        return {} if env.action_space.shape == (3,) else {"initial_logits": None, "noise_shape": None}
+        of_three_logits = ("initial_logits", "noise_shape", "first_bias", "logit_spreads")
+        return {} if env.action_space.shape == (3,) else dict.fromkeys(of_three_logits)
 
     def adjust(self, interface: Interface) -> Interface:
         pictures = tuple(each.model_copy(update={"corner": SCORE_CORNER}) for each in interface.pictures)

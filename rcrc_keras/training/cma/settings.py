@@ -30,12 +30,11 @@ class CmaSettings(EpisodeSettings):
     )
     weight_decay: float = setting(0.0, "Score lost for each unit of mean squared weight", ge=0)
 
+    def used(self) -> set[str]:
+        return super().used() - ({"whiten"} if self.components else set())
+
     @model_validator(mode="after")
     def _check_rule(self) -> Self:
         if self.step_size_rule == "tpa" and self.population < 4:
             raise ValueError("step_size_rule 'tpa' needs a population of at least 4")
-        if self.whiten and self.components:
-            raise ValueError("components and whiten exclude each other; set one to null")
-        if self.mirrored and (self.population % 2 or self.step_size_rule == "tpa"):
-            raise ValueError("mirrored needs an even population, and the step_size_rule 'csa'")
         return self
