@@ -1,10 +1,14 @@
-# The full model, on a fortieth of a long run's frames: 10 to 17 minutes a variant on one core.
-common: {episodes: 2, patience: 50, precision: int16, validate_every: 100, validation_episodes: 64}
+# A cheap model, on a hundredth of a long run's frames: about half a minute a run on one core.
+common: {model: dense_esn, image_size: 32, features: 192, reservoir: 192, covariance: diagonal, episodes: 2,
+  max_steps: 600, patience: 60, running_mean: 0.7, validate_every: 10, validation_episodes: 32}
 variants:
-  preset: {}
-  sigma 0.03: {sigma: 0.03}
-  sigma 0.3: {sigma: 0.3}
-  two-point rule: {step_size_rule: tpa}
-  fan-in scales: {scaling: fan_in, conv_scale: 2.0, dense_scale: 1.0, input_scale: 1.0}
-  small kernels: {kernels: [4, 4, 4], padding: valid}
-generations: 100
+  the preset: {}
+  plain reading: {scaling: fixed, dense_scale: 0.06, input_scale: 0.06, leak_rate: 0.8, whiten: null, sigma: 0.3,
+    first_bias: null, logit_spreads: null, mirrored: false, shared_tracks: false, slowing: null, running_mean: 0}
+  not whitened: {whiten: null, sigma: 0.3}
+  plain weight scales: {scaling: fixed, dense_scale: 0.06, input_scale: 0.06, leak_rate: 0.8}
+  logits alike: {first_bias: null, logit_spreads: null, sigma: 0.06}
+  not mirrored: {mirrored: false}
+  own tracks: {shared_tracks: false}
+seeds: [1, 2]
+generations: 40

@@ -12,7 +12,7 @@ logit_spreads: [0.5, 1.4, 0.28]
 sigma: 0.09
 mirrored: true
 shared_tracks: true
-slowing: 130
+slowing: 180
 running_mean: 0.95
 
 precision: int16
