@@ -165,9 +165,8 @@ def _preset_for(given: dict[str, Any]) -> Preset:
     with _in_words():
         settings = EnvSettings(**{key: given[key] for key in given.keys() & EnvSettings.model_fields.keys()})
     names, values = tuning_for(settings)
-    return Preset(
-        read_preset(recipe, *(f"{recipe}.{name}" for name in names)) | (values or {}), values is None
-    )
+    own = read_preset(*(f"{recipe}.{name}" for name in names))  # with none, the recipe is not tuned for it
+    return Preset(read_preset(recipe) | (own and own | (values or {})), values is None)
 
 
 def _on_top(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

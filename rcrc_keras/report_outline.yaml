@@ -20,6 +20,7 @@ paper:
 open_choices:
   title: What the RCRC paper leaves open
   shows:
+    search_course.png: The course of each short run.
     choices.png: >-
       Each row changes one choice in a short run. Dots are seeds, in simulator scores on validation tracks.
 mnist:

@@ -25,6 +25,14 @@ quick = settings(
 )
 COMMAND = [sys.executable, "-m", "rcrc_keras"]
 CARTPOLE = {"env": "CartPole-v1", "max_steps": 30}
+TINY_WORLD = {
+    "latents": 4,
+    "lstm_units": 6,
+    "world_episodes": 4,
+    "world_batch": 2,
+    "vae_steps": 2,
+    "rnn_steps": 2,
+}
 
 
 def tiny(**changes):
@@ -66,7 +74,11 @@ def fitted_agent(model, folder):
     """With a random readout, on pictures if the model takes them. Also returns the observation space."""
     space = gym.spaces.Box(-1, 1, (3,)) if model == "sine" else gym.spaces.Box(0, 255, (20, 30, 3), np.uint8)
     config = tiny(
-        env=lambda: Toy(space, gym.spaces.Box(-1, 1, (2,))), model=model, generations=1, image_size=64
+        env=lambda: Toy(space, gym.spaces.Box(-1, 1, (2,))),
+        model=model,
+        generations=1,
+        image_size=64,
+        **TINY_WORLD,
     )
     agent = trained(config, folder / "run").agent
     return agent.with_readout(np.random.default_rng(0).normal(0, 0.1, agent.readout.shape)), space

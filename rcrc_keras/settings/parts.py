@@ -30,7 +30,7 @@ EXTRACTORS = dict.fromkeys(
 ) | {"sine": Part("models.extractors.sine", "SineSettings", "extractor:SineFeatures")}
 EXTRACTORS["supplied"] = Part("models.extractors.supplied", "SuppliedSettings", "extractor:Supplied")
 EXTRACTORS |= dict.fromkeys(
-    ("world", "vae"), Part("models.extractors.world", "WorldSettings", "extractor:WorldModel")
+    ("vae", "world"), Part("models.extractors.world", "WorldSettings", "extractor:WorldModel")
 )
 TASKS = (
     "rcrc_keras.envs.car_racing.task:CarRacing",

@@ -34,4 +34,4 @@ def read_preset(*names: str) -> dict[str, Any]:
 
 
 def depends_on_task(recipe: str) -> bool:
-    return (PARAMS / f"{recipe}.other.yaml").is_file()
+    return any((PARAMS / f"{recipe}.{task}.yaml").is_file() for task in ("other", "car_racing"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rcrc_kit import CARTPOLE, assert_same_run, drive, make_env, scores_of, tiny, trained
+from rcrc_kit import CARTPOLE, TINY_WORLD, assert_same_run, drive, make_env, scores_of, tiny, trained
 from scipy import special, stats
 
 import rcrc_keras as rc
@@ -12,8 +12,7 @@ from rcrc_keras.models.extractors.world.networks import MDNRNN, VAE
 from rcrc_keras.training.cma import pretraining
 
 pytestmark = pytest.mark.xdist_group("world")
-SIZES = {"latents": 4, "lstm_units": 6, "world_episodes": 4, "world_batch": 2, "vae_steps": 2, "rnn_steps": 2}
-CONFIG = tiny(model="world", image_size=64, max_steps=10, generations=2, **SIZES)
+CONFIG = tiny(model="world", image_size=64, max_steps=10, generations=2, **TINY_WORLD)
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,6 @@ from rcrc_keras.models.extractors.supplied.settings import SuppliedSettings
 from rcrc_keras.models.extractors.supplied.snapshot import Snapshot
 from rcrc_keras.models.extractors.supplied.vetting import vetted
 
-USUAL_BATCH = 32
 VECTOR_PENALTY = 0.01
 
 
@@ -72,7 +71,7 @@ class _Built:
         def joined(states: Any, *inputs: Any) -> Any:
             return keras.ops.concatenate(self.network(inputs, states), axis=1)
 
-        return compile_for_batches(joined, self._inputs, USUAL_BATCH)
+        return compile_for_batches(joined, self._inputs)
 
 
 _built = lru_cache(maxsize=2)(_Built)
