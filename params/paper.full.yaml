@@ -1,5 +1,13 @@
-# sigma is the best of those that open_choices tried. A batch of 64 suits two cores; halve it for four.
-common: {sigma: 0.3, precision: int16, batch_size: 64, validate_every: 20, validation_episodes: 64}
+# The stored runs are of the plain reading. To train the preset beside them, which takes hours for each model:
+#   rcrc reproduce paper --full --set "models=[rcrc, visual, dense, world, vae]"
+models: []
+common: {}
+changes: {vae: {generations: 100}}
+plain:
+  plain rcrc: {model: rcrc, sigma: 0.3, precision: int16, batch_size: 64, validate_every: 20, validation_episodes: 64}
+  plain visual: {model: visual, sigma: 0.3, precision: int16, batch_size: 64, validate_every: 20, validation_episodes: 64}
+  plain dense: {model: dense, sigma: 0.3, precision: int16, batch_size: 64, validate_every: 20, validation_episodes: 64}
 generations: 400
 with_teacher: true
+timed_generations: 2
 test_episodes: 100

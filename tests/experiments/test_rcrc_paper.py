@@ -110,6 +110,16 @@ def test_cpu_hours_count_pretraining_frames_and_validations():
     assert cost.hours(run).tolist() == [1.5, 2.5]
 
 
+def test_claims_rest_on_the_presets_runs_or_else_on_the_plain_ones_but_never_on_both():
+    made = {"rcrc": "rcrc", "plain rcrc": "rcrc", "plain dense": "dense", "taught": "rcrc"}
+    runs = {name: SimpleNamespace(config=rc.Config(model=model)) for name, model in made.items()}
+    assert rcrc_paper.judged_runs(runs, ["rcrc"]) == {"rcrc": "rcrc"}
+    del runs["rcrc"]
+    assert rcrc_paper.judged_runs(runs, []) == {"rcrc": "plain rcrc", "dense": "plain dense"}
+    with pytest.raises(InputError, match="nothing to train"):
+        rcrc_paper.judged_runs({}, [])
+
+
 def test_a_search_is_named_by_what_it_changes():
     assert rcrc_paper.search_words(rc.Config(sigma=0.3)) == "σ 0.3, all else plain"
     assert rcrc_paper.search_words(rc.Config(whiten=8, mirrored=True)) == "σ 0.1, whiten 8, mirrored"
@@ -193,7 +203,7 @@ def test_models_may_come_in_any_case_and_order():
     assert TypeAdapter(rcrc_paper.Models).validate_python(["dense", "RCRC"]) == ["rcrc", "dense"]
 
 
-@pytest.mark.parametrize("models", [[], ["rcrc", "visul"], "dense_esn", None])
+@pytest.mark.parametrize("models", [["rcrc", "visul"], "dense_esn", None])
 def test_a_slip_in_models_is_refused_before_it_is_recorded(tmp_path, models):
     with pytest.raises(InputError, match=r"models.*one or more of rcrc, visual, dense"):
         _plan(["paper"], "tiny", tmp_path, {"models": models})

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator
 
 from rcrc_keras.config import Config
 from rcrc_keras.envs.environment import Environment
+from rcrc_keras.errors import InputError
 from rcrc_keras.experiments.rcrc.driving import Test, is_car_racing
 from rcrc_keras.training.runs import Run
 
@@ -50,14 +51,27 @@ _FIXED_NETWORK |= {"leak_rate", "sparsity", "spectral_radius", "frame_skip", "ma
 
 
 def _in_order(models: Any) -> list[str]:
-    """One name or several, in any case and order, as the paper lists them."""
+    """One name or a list, in any case and order, as the paper lists them."""
     wanted = [str(name).lower() for name in (models if isinstance(models, list | tuple) else [models])]
-    if not wanted or not set(wanted) <= set(MODEL_NAMES):
+    if not set(wanted) <= set(MODEL_NAMES):
         raise ValueError(f"name one or more of {', '.join(MODEL_NAMES)}")
     return [name for name in MODEL_NAMES if name in wanted]
 
 
 Models = Annotated[list[str], BeforeValidator(_in_order)]
+
+
+def judged_runs(runs: Mapping[str, Run], models: list[str]) -> dict[str, str]:
+    """For each model, the name of the run that its claims rest on, so that all have the same search.
+
+    Those are the runs of `models`. If there are none, each model's first other run stands in.
+    """
+    if not runs.keys() - {"taught"}:
+        raise InputError(
+            f"There is nothing to train. Name one or more of {', '.join(MODEL_NAMES)} in models."
+        )
+    others = {run.config.model: name for name, run in reversed(list(runs.items())) if name != "taught"}
+    return {model: model for model in models} or {m: others[m] for m in MODEL_NAMES if m in others}
 
 
 def taught_twin(config: Config) -> Config:
