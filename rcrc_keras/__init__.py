@@ -9,3 +9,8 @@ __version__ = "0.5.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 gymnasium.register("GoalMaze-v0", entry_point="rcrc_keras.envs.maze.goal_maze:GoalMaze")
+gymnasium.register(
+    "CarRacingOldCamera-v0",
+    "rcrc_keras.envs.car_racing.old_camera:OldCameraCarRacing",
+    max_episode_steps=1000,
+)

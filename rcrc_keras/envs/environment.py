@@ -31,7 +31,7 @@ class Environment:
     task: Task
     interface: Interface
     time_limit: int | None  # its own, where it declares one
-    is_simulated: bool
+    simulation: dict[str, Any] | None  # the options of its task's simulator, where that stands in
     factory: Factory | None
 
     @classmethod
@@ -42,7 +42,7 @@ class Environment:
         factory = factory_named(settings.env)
         with in_use(settings.env, "env" not in stored_keys), closing(_make(settings, factory)) as env:
             task, found = task_of(env), Interface.of(env, settings, stored)
-            limit, is_standard = task.time_limit(env), task.simulates(env) and not settings.env_kwargs
+            limit, simulation = task.time_limit(env), task.simulation(env)
             check_seeding(env, lambda: _make(settings, factory))
         if stored:
             _check_fits(stored, found, settings.env)
@@ -50,21 +50,25 @@ class Environment:
                 update={"actions": stored.actions.model_copy(update={"dtype": found.actions.dtype})}
             )
         interface = stored or task.adjust(found)
-        is_simulated = is_standard and interface == task.simulated
-        return cls(settings, task, interface, limit, is_simulated, factory)
+        is_known = interface == task.simulated and settings.env_kwargs.keys() <= (simulation or {}).keys()
+        return cls(settings, task, interface, limit, simulation if is_known else None, factory)
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.simulation is not None
 
     def unmodified(self, max_steps: int) -> Self:
         """Gymnasium's own, with its own time limit."""
         settings = self.settings.model_copy(update={"keep_time_limit": True, "max_steps": max_steps})
-        return replace(self, settings=settings, is_simulated=False)
+        return replace(self, settings=settings, simulation=None)
 
     def make(self, render: bool = False) -> gym.Env:
         limit = None if self.settings.keep_time_limit else self.settings.max_steps
         return _make(self.settings, self.factory, render, limit)
 
     def arena(self, seeds: Sequence[int], render: bool = False) -> Arena:
-        if self.is_simulated:
-            return self.task.simulator(seeds)
+        if self.simulation is not None:
+            return self.task.simulator(seeds, **self.simulation)
         # A user's own wrappers may remember earlier episodes, and their code may change under one name.
         is_reused = task_named(self.settings.env).is_reusable and not render
         kind = self.settings.model_dump_json() if is_reused else None
@@ -100,8 +104,8 @@ def tuning_for(settings: EnvSettings) -> tuple[tuple[str, ...], dict[str, Any] |
         task = task_of(env)
         with suppress(InputError):  # the task's presets may yet choose among its observations
             if not Interface.of(env, settings).pictures:
-                return (*task.presets, "vector"), task.tuning(env)
-        return task.presets, task.tuning(env)
+                return (*task.presets_for(env), "vector"), task.tuning(env)
+        return task.presets_for(env), task.tuning(env)
     return task_named(settings.env).presets, None
 
 

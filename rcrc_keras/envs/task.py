@@ -75,6 +75,9 @@ class Task:
     def wrap(self, env: gym.Env) -> gym.Env:
         return env
 
+    def presets_for(self, env: gym.Env) -> tuple[str, ...]:
+        return self.presets
+
     def tuning(self, env: gym.Env) -> dict[str, Any]:
         """Preset values that depend on the environment's options."""
         limit = self.time_limit(env)
@@ -102,11 +105,11 @@ class Task:
         """Where the agent is, for drawing its path."""
         return None
 
-    def simulates(self, env: gym.Env) -> bool:
-        """Whether `simulator` can stand in for this very environment."""
-        return False
+    def simulation(self, env: gym.Env) -> dict[str, Any] | None:
+        """The options with which `simulator` can stand in for this very environment, if any."""
+        return None
 
-    def simulator(self, seeds: Sequence[int]) -> Arena:
+    def simulator(self, seeds: Sequence[int], **options: Any) -> Arena:
         raise NotImplementedError
 
     def teacher(self) -> Teacher | None:

@@ -10,6 +10,7 @@ from gymnasium.envs.box2d.car_racing import CarRacing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rcrc_keras.envs.car_racing.old_camera import OldCameraCarRacing
 from rcrc_keras.envs.car_racing.physics import LAP_FRACTION
 from rcrc_keras.envs.car_racing.simulator import Simulator
 from rcrc_keras.envs.car_racing.tracks import load_track
@@ -22,8 +23,8 @@ quick = settings(max_examples=15, deadline=None, derandomize=True, database=None
 class Reference(CarRacing):
     """Gymnasium's environment, drawing only on request because drawing is nearly all of its cost."""
 
-    def __init__(self, seed):
-        super().__init__()
+    def __init__(self, seed, domain_randomize=False):
+        super().__init__(domain_randomize=domain_randomize)
         self.reset(seed=seed)
 
     def _render(self, mode):
@@ -35,6 +36,10 @@ class Reference(CarRacing):
     def pose(self):
         hull = self.car.hull
         return *hull.position, hull.angle, *hull.linearVelocity
+
+
+class OldCameraReference(Reference, OldCameraCarRacing):
+    pass
 
 
 def pose(simulator):
@@ -87,6 +92,34 @@ def test_open_loop_frames_and_rewards_match(seed):
     assert np.abs(view.mean(axis=(0, 1, 2))).max() < 0.02, "a colour is biased"
     assert np.abs(view.mean(axis=0)).max() < 4, "a pixel is biased"
     assert np.abs(dashboard).mean() < 0.01
+
+
+def errors_in_pixels(reference, simulator, actions, every):
+    errors = []
+    for step, action in enumerate(actions):
+        if step % every == 0:
+            errors.append(simulator.render([0], 96)[0].astype(int) - reference.frame())
+        reference.step(action), simulator.step([0], [action])
+    return np.abs(errors)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_colours_and_their_tracks_are_gymnasiums(seed):
+    reference, simulator = Reference(seed, domain_randomize=True), Simulator([seed], domain_randomize=True)
+    np.testing.assert_array_equal(simulator.tracks[0].centre, np.array(reference.track)[:, 2:])
+    errors = errors_in_pixels(reference, simulator, random_actions(seed, 150), 10)
+    assert errors.mean() < 0.3
+    assert np.mean(errors > 30) < 1e-3
+    assert np.abs(simulator.render([0], 96).astype(int) - Simulator([seed]).render([0], 96)).mean() > 10
+
+
+@pytest.mark.parametrize("steer", [-1, 1])
+def test_the_old_camera_shows_a_skid(steer):
+    skid = np.array([[0, 1, 0]] * 60 + [[steer, 1, 0]] * 35, float)
+    errors = errors_in_pixels(OldCameraReference(3), Simulator([3], old_camera=True), skid, 5)
+    assert errors.mean(axis=(1, 2, 3)).max() < 0.5
+    assert errors[:, 64:80, 40:56].mean(axis=(1, 2, 3)).max() < 6, "the car itself"
+    assert errors_in_pixels(Reference(3), Simulator([3], old_camera=True), skid, 94)[-1].mean() > 5
 
 
 @quick

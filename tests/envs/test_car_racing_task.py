@@ -62,11 +62,11 @@ def test_training_is_the_same_under_any_name(name, tmp_path):
     "factory",
     [
         lambda: gym.wrappers.TransformReward(gym.make("CarRacing-v3"), abs),
-        lambda: gym.make("CarRacing-v3", domain_randomize=True),
+        lambda: gym.make("CarRacing-v3", lap_complete_percent=0.5),
         lambda: gym.make("CarRacing-v3", max_episode_steps=5),
         lambda: gym.wrappers.TimeLimit(type("Mine", (CarRacing,), {})(), 1000),
     ],
-    ids=["reward", "colours", "limit", "subclass"],
+    ids=["reward", "lap", "limit", "subclass"],
 )
 def test_the_simulator_does_not_stand_in_for_a_changed_game(factory, tmp_path):
     assert not Environment.of(tiny(env=factory)).is_simulated
@@ -79,3 +79,20 @@ def test_a_taught_agent_plays_where_there_is_no_teacher():
     usual = scores_of("carracing-imitate", 1, max_steps=20)
     for options in ({"env_kwargs": {"lap_complete_percent": 0.9}}, {"env": NAMES["wrapper"]}):
         assert scores_of("carracing-imitate", 1, max_steps=20, **options) == usual
+
+
+@pytest.mark.parametrize(
+    "changes", [{"env_kwargs": {"domain_randomize": True}}, {"env": "CarRacingOldCamera-v0"}], ids=str
+)
+def test_colours_and_the_old_camera_train_in_the_simulator_and_test_on_gymnasium(changes):
+    def last_frame(environment):
+        arena, active = environment.arena([3]), np.arange(1)
+        for step in range(80):
+            arena.step(active, np.array([[step > 60, 1, 0]], np.float32))
+        return arena.observe(active, 64)[0].astype(int)
+
+    environment = Environment.of(tiny(**changes))
+    assert environment.is_simulated
+    ours = last_frame(environment)
+    assert np.abs(ours - last_frame(environment.unmodified(1000))).mean() < 0.5
+    assert np.abs(ours - last_frame(Environment.of(tiny()))).mean() > 3

@@ -14,8 +14,8 @@ from rcrc_keras.envs.task import Step
 class SimulatorArena:
     interface = CAR_INTERFACE
 
-    def __init__(self, seeds: Sequence[int]) -> None:
-        self.simulator = Simulator(seeds)
+    def __init__(self, seeds: Sequence[int], **options: bool) -> None:
+        self.simulator = Simulator(seeds, **options)
 
     def __len__(self) -> int:
         return len(self.simulator.cars)

@@ -20,10 +20,10 @@ CAR_X, CAR_Y = WINDOW_W / 2, WINDOW_H / 4  # window pixels from the bottom left
 
 COVERAGE_BITS = 7
 FULL = 1 << COVERAGE_BITS  # a covered pixel; whole numbers make a polygon's edges cancel exactly
-LAYERS = 4
-COVER, GRASS, GREY, RED = range(LAYERS)
+LAYERS = 5
+COVER, GRASS, GREY, RED, FIXED = range(LAYERS)
 ROW = LAYERS * WIDTH
-Paint = tuple[int, int, int, int]  # what a polygon adds to each layer
+Paint = tuple[int, int, int, int, int]  # what a polygon adds to each layer
 
 # pygame rounds down after shrinking each axis. That costs flat colour 2 levels and an edge about 1.5,
 # which is what subtracting just over 1 and rounding down once does.
@@ -136,7 +136,7 @@ def add_faint_edge(cells: np.ndarray, start: Vector, end: Vector, grey: int) -> 
     """Add an edge between greys a few levels apart, for which a level step in each column is enough."""
     left, right, y, slope, sign = _left_to_right(start, end)
     if abs(slope) * FULL > 1:
-        add_edge(cells, start, end, (0, 0, grey, 0))
+        add_edge(cells, start, end, (0, 0, grey, 0, 0))
         return
     while left < right:
         column = left >> COVERAGE_BITS

@@ -11,13 +11,13 @@ from rcrc_keras.envs.car_racing.physics import UNTOUCHED
 from rcrc_keras.envs.car_racing.raster import FULL, ROW, VIEW_HEIGHT, WIDTH, Camera, cell, clip16
 from rcrc_keras.envs.car_racing.tracks import NO_KERB, ROAD_GREY, WHITE_KERB
 
-# Every colour is the road's grey plus the layers. COVER hides the green of the field and the grass.
-FIELD_GREEN, GRASS_GREEN = 204, 230
-GRASS_PAINT = (0, 1, 0, 0)
-WHITE_PAINT = (1, 0, 255 - ROAD_GREY, 0)
-RED_PAINT = (1, 0, -ROAD_GREY, 1)
-BLACK_PAINT = (1, 0, -ROAD_GREY, 0)
-FIELD_PAINT = (-1, 0, ROAD_GREY, 0)  # takes the black away again
+# Every colour is the standard road's grey plus the layers. COVER hides the field and the grass, and FIXED
+# marks what keeps its colour on a track of any colours.
+GRASS_PAINT = (0, 1, 0, 0, 0)
+WHITE_PAINT = (1, 0, 255 - ROAD_GREY, 0, 1)
+RED_PAINT = (1, 0, -ROAD_GREY, 1, 1)
+BLACK_PAINT = (1, 0, -ROAD_GREY, 0, 1)
+FIELD_PAINT = (-1, 0, ROAD_GREY, 0, -1)  # takes the black away again
 
 OUTLINE = 0.55  # window pixels that pygame's antialiased outline adds to a polygon, measured
 GRASS_PERIOD = 2 * GRASS_DIM
@@ -26,6 +26,7 @@ GRASS_SQUARES = round(PLAYFIELD / GRASS_PERIOD)  # on each side of an axis
 VIEW_HALF_WIDTH = WINDOW_W / 2  # window pixels
 VIEW_HALF_HEIGHT = VIEW_HEIGHT / raster.Y_SCALE / 2
 VIEW_MIDDLE = WINDOW_H - VIEW_HALF_HEIGHT
+Tints = tuple[np.int16, np.int16, np.int16]  # of the road, the field and the grass
 SNAP_MARGIN = 3.0  # window pixels by which snapping and the outline can move a corner
 
 
@@ -111,15 +112,15 @@ def _add_stretch(
 ) -> None:
     """Add consecutive tiles. Neighbours share an edge, which only changes the shade."""
     left, right = _back(camera, tiles[first], tiles[first].corners)
-    raster.add_edge(cells, right, left, (1, 0, _shade(tiles, marks, first), 0))
+    raster.add_edge(cells, right, left, (1, 0, _shade(tiles, marks, first), 0, 0))
     for i in range(first, end):
         tile, shade = tiles[i], _shade(tiles, marks, i)
         next_left, next_right = _front(camera, tile, tile.corners, -OUTLINE)
-        raster.add_edge(cells, left, next_left, (1, 0, shade, 0))
-        raster.add_edge(cells, next_right, right, (1, 0, shade, 0))
+        raster.add_edge(cells, left, next_left, (1, 0, shade, 0, 0))
+        raster.add_edge(cells, next_right, right, (1, 0, shade, 0, 0))
         left, right = next_left, next_right
         if i + 1 == end:
-            raster.add_edge(cells, left, right, (1, 0, shade, 0))
+            raster.add_edge(cells, left, right, (1, 0, shade, 0, 0))
         elif shade != _shade(tiles, marks, i + 1):
             raster.add_faint_edge(cells, left, right, shade - _shade(tiles, marks, i + 1))
         if tile.kerb != NO_KERB:
@@ -139,10 +140,25 @@ def add_road(
 
 
 @kernel
-def fill(cells: np.ndarray, frame: np.ndarray) -> None:
+def _tints(colours: np.ndarray, channel: int) -> Tints:
+    road, field, grass = colours[0, channel], colours[1, channel], colours[2, channel]
+    return np.int16(road - ROAD_GREY), np.int16(field - ROAD_GREY), np.int16(grass - field)
+
+
+@kernel
+def _tinted(level: int, shares: Tints, tints: Tints) -> np.uint8:
+    """No tint takes more than the grey away, so with that added, the sum fits in 16 unsigned bits."""
+    tints_sum = shares[0] * tints[0] + shares[1] * tints[1] + shares[2] * tints[2]
+    raised = np.uint16(min(np.uint16(level), np.uint16(255 * FULL)) + ROAD_GREY * FULL + tints_sum)
+    return raster.to_byte(max(raised, np.uint16(ROAD_GREY * FULL)) - ROAD_GREY * FULL)
+
+
+@kernel
+def fill(cells: np.ndarray, colours: np.ndarray, frame: np.ndarray) -> None:
     """Turn the edges into the rows above the dashboard of a (96, 96 × 3) frame, leaving `cells` empty."""
     sums = cells[VIEW_HEIGHT * ROW :]
     sums[:] = 0
+    reds, greens, blues = _tints(colours, 0), _tints(colours, 1), _tints(colours, 2)
     for row in range(VIEW_HEIGHT):
         for k in range(ROW):
             sums[k] += cells[cell(row, 0, k)]
@@ -151,7 +167,9 @@ def fill(cells: np.ndarray, frame: np.ndarray) -> None:
             grey = clip16(ROAD_GREY * FULL + sums[cell(0, raster.GREY, x)], 0, 255 * FULL)
             bare = FULL - clip16(sums[cell(0, raster.COVER, x)], 0, FULL)
             grass = np.uint16(clip16(sums[cell(0, raster.GRASS, x)], 0, FULL) * bare) >> raster.COVERAGE_BITS
-            green = (FIELD_GREEN - ROAD_GREY) * bare + (GRASS_GREEN - FIELD_GREEN) * grass
-            frame[row, 3 * x] = raster.to_byte(grey + 255 * clip16(sums[cell(0, raster.RED, x)], 0, FULL))
-            frame[row, 3 * x + 1] = raster.to_byte(grey + green)
-            frame[row, 3 * x + 2] = raster.to_byte(grey)
+            road = clip16(FULL - bare - clip16(sums[cell(0, raster.FIXED, x)], 0, FULL), 0, FULL)
+            shares = np.int16(road), np.int16(bare), np.int16(grass)
+            red = 255 * clip16(sums[cell(0, raster.RED, x)], 0, FULL)
+            frame[row, 3 * x] = _tinted(grey + red, shares, reds)
+            frame[row, 3 * x + 1] = _tinted(grey, shares, greens)
+            frame[row, 3 * x + 2] = _tinted(grey, shares, blues)

@@ -1,6 +1,7 @@
 """A batch of CarRacing-v3 cars, with physics and drawing as separate calls."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,14 +37,17 @@ class Simulator:
     """One car for each seed, alone on Gymnasium's track of that seed and as it is just after a reset.
 
     `tracks` lists each car's track. There is no time limit, and a car that has terminated drives on if it
-    is stepped.
+    is stepped. `domain_randomize` is Gymnasium's option, and `old_camera` turns the view as v0 did.
     """
 
-    def __init__(self, seeds: Sequence[int]) -> None:
+    def __init__(
+        self, seeds: Sequence[int], domain_randomize: bool = False, old_camera: bool = False
+    ) -> None:
         count = len(seeds)
         self._cars = np.zeros(count, CAR)  # Numba is slow to recognise a recarray
-        self.tracks = [load_track(seed) for seed in seeds]
-        self._renderer = Renderer()
+        self._load = partial(load_track, domain_randomize=domain_randomize)
+        self.tracks = [self._load(seed) for seed in seeds]
+        self._renderer, self._colours = Renderer(bool(old_camera)), np.zeros((count, 3, 3), np.int16)
         # Cars on one track share a slot: a row of these arrays, padded to the longest track.
         self._tiles = np.zeros((0, 0), TILE)
         self._circles = np.zeros((0, 0), CIRCLE)
@@ -67,14 +71,15 @@ class Simulator:
         """The uint8 (len(active), size, size, 3) views of these cars, with the score digits left black."""
         check_size(size)
         active = self._check_indices(active)
-        return self._renderer.draw(active, size, (self._cars, self._tiles, self._circles, self._marks))
+        race = (self._cars, self._tiles, self._circles, self._marks, self._colours)
+        return self._renderer.draw(active, size, race)
 
     def restart(self, active: ArrayLike, seeds: Sequence[int]) -> None:
         """Put the cars with these indices at the start of new tracks."""
         active = self._check_indices(active)
         if len(seeds) != len(active):
             raise InputError(f"Expected {len(active)} seeds, one for each car, got {len(seeds)}.")
-        for car, track in zip(active, [load_track(seed) for seed in seeds], strict=True):
+        for car, track in zip(active, [self._load(seed) for seed in seeds], strict=True):
             self.tracks[car] = track
         self._line_up(np.unique(active))
 
@@ -94,6 +99,7 @@ class Simulator:
         cars = self._cars
         cars[new] = np.zeros((), CAR)
         self._marks[new] = UNTOUCHED
+        self._colours[new] = np.reshape([track.colours for track in tracks], (-1, 3, 3))
         cars["track_slot"][new] = [slots[track] for track in tracks]
         cars["tile_count"][new] = [len(track.tiles) for track in tracks]
         # Gymnasium finds the first contacts on the centre line, before the car settles.

@@ -1,4 +1,4 @@
-"""The car itself. The camera follows its hull, so only the zoom and the wheels change its picture."""
+"""The car itself. The camera follows its hull, so only the zoom, the wheels and a skid change it."""
 
 import math
 from collections.abc import Sequence
@@ -16,8 +16,13 @@ from rcrc_keras.envs.car_racing.raster import COVER, FULL, GREY, X_SCALE, Y_SCAL
 
 TOP, BOTTOM, LEFT, RIGHT = 66, 78, 45, 51  # the frame pixels that the car can reach
 SPRITE = np.dtype([("cover", "f4"), ("red", "f4")], align=True)
-TYRE_PAINT = (1, 0, 0, 0)
-STRIPE_PAINT = (0, 0, WHEEL_WHITE[0], 0)
+PATCH = np.dtype(
+    [("hidden", "f8"), ("grey", "f8"), ("red", "f8")], align=True
+)  # what the car does to a pixel
+CENTRE_X, CENTRE_Y = raster.CAR_X * X_SCALE, raster.HEIGHT - raster.CAR_Y * Y_SCALE
+REACH = 7  # frame pixels from there, at any angle
+TYRE_PAINT = (1, 0, 0, 0, 0)
+STRIPE_PAINT = (0, 0, WHEEL_WHITE[0], 0, 0)
 STRIPE_ARC = 1.2  # rad
 # Window pixels that pygame adds around a polygon that is upright, or slanted (measured).
 UPRIGHT_OUTLINE, SLANTED_OUTLINE = 0.5, 0.05
@@ -72,9 +77,16 @@ def _add_wheel(cells: np.ndarray, car: np.record, wheel: int, zoom: float) -> No
         add_box(cells, camera, (-width, min(start, end)), (width, max(start, end)), outline, STRIPE_PAINT)
 
 
+def new_patch() -> np.ndarray:
+    """With a blank border, for reading between pixels."""
+    return np.zeros((BOTTOM - TOP + 2, RIGHT - LEFT + 2), PATCH)
+
+
 @kernel
-def draw_car(frame: np.ndarray, cells: np.ndarray, car: np.record, sprite: np.ndarray, zoom: float) -> None:
-    """Paint the car over the scenery of a (96, 96 × 3) frame, leaving `cells` empty."""
+def compose_car(
+    patch: np.ndarray, cells: np.ndarray, car: np.record, sprite: np.ndarray, zoom: float
+) -> None:
+    """Draw the upright car into `patch`, leaving `cells` empty."""
     for wheel in range(WHEELS):
         _add_wheel(cells, car, wheel, zoom)
     for x in range(LEFT, RIGHT):
@@ -83,9 +95,37 @@ def draw_car(frame: np.ndarray, cells: np.ndarray, car: np.record, sprite: np.nd
             tyre += cells[cell(y, COVER, x)] / FULL
             stripe += cells[cell(y, GREY, x)] / FULL
             cells[cell(y, COVER, x)] = cells[cell(y, GREY, x)] = 0
-            body = sprite[y - TOP, x - LEFT]
-            clear = max(1 - tyre - body.cover, 0.0)
-            for channel in range(3):
-                level = (frame[y, 3 * x + channel] + FLAT_DARKENING) * clear + stripe
-                level += body.red if channel == 0 else 0
-                frame[y, 3 * x + channel] = raster.to_byte(int(FULL * max(level, 0)))
+            body, pixel = sprite[y - TOP, x - LEFT], patch[y - TOP + 1, x - LEFT + 1]
+            pixel.hidden, pixel.grey, pixel.red = min(tyre + body.cover, 1.0), stripe, body.red
+
+
+@kernel
+def _paint(frame: np.ndarray, y: int, x: int, hidden: float, grey: float, red: float) -> None:
+    for channel in range(3):
+        level = (frame[y, 3 * x + channel] + FLAT_DARKENING) * (1 - hidden) + grey
+        level += red if channel == 0 else 0
+        frame[y, 3 * x + channel] = raster.to_byte(int(FULL * max(level, 0)))
+
+
+@kernel
+def paint_car(frame: np.ndarray, patch: np.ndarray, skid: float) -> None:
+    """Over the scenery of a (96, 96 × 3) frame, turned `skid` radians to the left."""
+    if not skid:
+        for y in range(TOP, BOTTOM):
+            for x in range(LEFT, RIGHT):
+                pixel = patch[y - TOP + 1, x - LEFT + 1]
+                _paint(frame, y, x, pixel.hidden, pixel.grey, pixel.red)
+        return
+    turn = direction(skid)
+    for y in range(int(CENTRE_Y) - REACH, int(CENTRE_Y) + REACH):
+        for x in range(int(CENTRE_X) - REACH, int(CENTRE_X) + REACH):
+            right, down = rotate((x + 0.5 - CENTRE_X) / X_SCALE, (y + 0.5 - CENTRE_Y) / Y_SCALE, turn)
+            column, row = right * X_SCALE + CENTRE_X + 0.5 - LEFT, down * Y_SCALE + CENTRE_Y + 0.5 - TOP
+            if 0 < row < patch.shape[0] - 1 and 0 < column < patch.shape[1] - 1:
+                hidden = grey = red = 0.0
+                for i in range(int(row), int(row) + 2):
+                    for j in range(int(column), int(column) + 2):
+                        share, pixel = (1 - abs(row - i)) * (1 - abs(column - j)), patch[i, j]
+                        hidden, grey = hidden + share * pixel.hidden, grey + share * pixel.grey
+                        red += share * pixel.red
+                _paint(frame, y, x, hidden, grey, red)

@@ -11,8 +11,9 @@ from rcrc_keras.envs.task import Arena, Task, Teacher, layers
 
 # Those that `gymnasium.make` adds. They change nothing that an agent meets.
 _NEUTRAL_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
-_STANDARD = {"continuous": True, "domain_randomize": False, "lap_complete_percent": 0.95}
+_STANDARD = {"continuous": True, "lap_complete_percent": 0.95}
 _TIME_LIMIT = 1000
+_OLD_CAMERA, _GYMNASIUM = "rcrc_keras.envs.car_racing.old_camera", "gymnasium.envs.box2d.car_racing"
 
 
 class CarRacing(Task):
@@ -26,6 +27,9 @@ class CarRacing(Task):
         of_three_logits = ("initial_logits", "noise_shape", "first_bias", "logit_spreads")
         return {} if env.action_space.shape == (3,) else dict.fromkeys(of_three_logits)
 
+    def presets_for(self, env: gym.Env) -> tuple[str, ...]:
+        return (*self.presets, "any_colours") if env.get_wrapper_attr("domain_randomize") else self.presets
+
     def adjust(self, interface: Interface) -> Interface:
         pictures = tuple(each.model_copy(update={"corner": SCORE_CORNER}) for each in interface.pictures)
         actions = CAR_ACTIONS if interface.actions.space() == CAR_ACTIONS.space() else interface.actions
@@ -37,20 +41,22 @@ class CarRacing(Task):
     def position(self, env: gym.Env) -> tuple[float, ...]:
         return tuple(env.get_wrapper_attr("car").hull.position)
 
-    def simulates(self, env: gym.Env) -> bool:
+    def simulation(self, env: gym.Env) -> dict[str, Any] | None:
         *wrappers, game = layers(env)
-        return (
-            type(game).__module__ == "gymnasium.envs.box2d.car_racing"
+        is_known = (
+            type(game).__module__ in (_GYMNASIUM, _OLD_CAMERA)
             and all(type(wrapper) in _NEUTRAL_WRAPPERS for wrapper in wrappers)
             and all(getattr(game, key) == value for key, value in _STANDARD.items())
             and not any(map(callable, vars(game).values()))  # a method that was replaced
             and self.time_limit(env) == _TIME_LIMIT
         )
+        options = {"old_camera": type(game).__module__ == _OLD_CAMERA}
+        return options | {"domain_randomize": bool(vars(game)["domain_randomize"])} if is_known else None
 
-    def simulator(self, seeds: Sequence[int]) -> Arena:
+    def simulator(self, seeds: Sequence[int], **options: Any) -> Arena:
         from rcrc_keras.envs.car_racing.arena import SimulatorArena
 
-        return SimulatorArena(seeds)
+        return SimulatorArena(seeds, **options)
 
     def teacher(self) -> Teacher:
         from rcrc_keras.envs.car_racing.teacher import DrivingTeacher

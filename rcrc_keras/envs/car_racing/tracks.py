@@ -52,40 +52,44 @@ class Track:
     tiles: np.ndarray  # (tiles,) of TILE
     circles: np.ndarray  # (tiles,) of CIRCLE, one around each tile
     start: Start
+    colours: np.ndarray  # (3, 3): the red, green and blue of the road, the field and the grass
 
 
-def load_track(seed: int) -> Track:
+def load_track(seed: int, domain_randomize: bool = False) -> Track:
     """The track that Gymnasium's CarRacing-v3 builds in `reset(seed=seed)`."""
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"A track seed must be a non-negative integer, got {seed!r}.")
-    return _build_track(int(seed))
+    return _build_track(int(seed), bool(domain_randomize))
 
 
 @lru_cache(maxsize=CACHED_TRACKS)
-def _build_track(seed: int) -> Track:
-    points, polygons = _generate(seed)
+def _build_track(seed: int, domain_randomize: bool) -> Track:
+    points, polygons, colours = _generate(seed, domain_randomize)
     heading, centre = points[:, 1].copy(), points[:, 2:].copy()
     tiles = _collect_tiles(polygons)
     circles = _enclose(tiles["corners"])
-    for array in (centre, heading, tiles, circles):
+    for array in (centre, heading, tiles, circles, colours):
         array.flags.writeable = False
-    return Track(seed, centre, heading, tiles, circles, _settle_car(heading[0], *centre[0]))
+    return Track(seed, centre, heading, tiles, circles, _settle_car(heading[0], *centre[0]), colours)
 
 
-def _generate(seed: int) -> tuple[np.ndarray, list]:
+def _generate(seed: int, domain_randomize: bool) -> tuple[np.ndarray, list, np.ndarray]:
     """Run Gymnasium's generator on a stand-in for the environment, which builds no Box2D bodies."""
     fixtures = [SimpleNamespace()]
     env: Any = SimpleNamespace(
         np_random=np_random(seed)[0],
         world=SimpleNamespace(CreateStaticBody=lambda **_: SimpleNamespace(fixtures=fixtures)),
         fd_tile=SimpleNamespace(shape=SimpleNamespace()),
-        road_color=ROAD_GREY,
+        domain_randomize=domain_randomize,
         road_poly=[],
         verbose=False,
     )
+    CarRacing._init_colors(env)  # which draws on the track's own random numbers, as a reset does
+    colours = np.array([env.road_color, env.bg_color, env.grass_color]).astype(np.int16)
+    env.road_color = ROAD_GREY
     while not CarRacing._create_track(env):
         pass
-    return np.array(env.track), env.road_poly
+    return np.array(env.track), env.road_poly, colours
 
 
 def _collect_tiles(polygons: list) -> np.ndarray:

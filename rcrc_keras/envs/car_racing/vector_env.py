@@ -25,6 +25,8 @@ class CarRacingVectorEnv(VectorEnv):
     Observations are uint8 (num_envs, size, size, 3), for a size from 8 to 96, without the score digits.
     An environment whose episode has ended spends the next step resetting: its action is ignored, its
     reward is 0 and it gets a new track. With `render_mode="rgb_array"`, `render` gives 96×96 frames.
+    `domain_randomize` gives each track Gymnasium's random colours, and `old_camera` turns the view with the
+    car's velocity, as CarRacing-v0 did.
     """
 
     metadata = {  # noqa: RUF012 (VectorEnv declares it as an instance attribute)
@@ -39,6 +41,8 @@ class CarRacingVectorEnv(VectorEnv):
         size: int = 96,
         max_episode_steps: int = TIME_LIMIT,
         render_mode: str | None = None,
+        domain_randomize: bool = False,
+        old_camera: bool = False,
     ) -> None:
         for name, value in (("num_envs", num_envs), ("max_episode_steps", max_episode_steps)):
             if not isinstance(value, int | np.integer) or value < 1:
@@ -56,6 +60,7 @@ class CarRacingVectorEnv(VectorEnv):
         self.single_action_space = spaces.Box(np.array([-1, 0, 0], np.float32), np.ones(3, np.float32))
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._options = (domain_randomize, old_camera)
         self._everyone = np.arange(num_envs)
         self._ended = np.zeros(num_envs, bool)
         # A stream for each environment, so that its tracks do not depend on when the others end.
@@ -82,7 +87,7 @@ class CarRacingVectorEnv(VectorEnv):
             if own is not None:
                 self._streams[env] = np.random.default_rng(own).spawn(1)[0]
         tracks = [self._draw_seed(env) if own is None else own for env, own in enumerate(seeds)]
-        self._simulator = Simulator(tracks)
+        self._simulator = Simulator(tracks, *self._options)
         self._ended[:] = False
         return self._simulator.render(self._everyone, self.size), {}
 
