@@ -44,7 +44,7 @@ bipedal-walker:
   group: control
   env: BipedalWalker-v3
   quoted: 287.9
-  budget: {target_score: 295, max_frames: 1.2e6}
+  budget: {target_score: 300, max_frames: 2e6}
   peer: {envs: 32, frames: 5e6, normalize: true, gamma: 0.999, clip_range: 0.18}
 hopper:
   group: control
@@ -65,7 +65,7 @@ half-cheetah:
   group: control
   env: HalfCheetah-v5
   quoted: 5819
-  budget: {target_score: 5900, max_frames: 1.2e6}
+  budget: {target_score: 5900, max_frames: 2e6}
   peer: {frames: 1e6, normalize: true, n_steps: 512, n_epochs: 20, gamma: 0.98, gae_lambda: 0.92,
     learning_rate: 2.0633e-5, clip_range: 0.1, ent_coef: 0.000401762, vf_coef: 0.58096, max_grad_norm: 0.8,
     network: {log_std_init: -2, ortho_init: false, relu: true, net_arch: [256, 256]}}

@@ -1,7 +1,7 @@
-# Needs the extra `ppo`. The stored results lack bipedal-walker, and the peer on the costlier tasks: to have it all,
-# give `control` for its tasks in both lists.
-tasks: [cartpole, acrobot, mountain-car, mountain-car-continuous, pendulum, lunar-lander, lunar-lander-continuous,
-  hopper, walker, half-cheetah, swimmer, memory, popgym, unseen]
+# Needs the extra `ppo`.
+tasks: [control, memory, popgym, unseen]
 seeds: [0, 1, 2]
 peers:
-  stable_baselines3: [cartpole, mountain-car, mountain-car-continuous, pendulum, lunar-lander, memory, popgym]
+  stable_baselines3: [control, memory, popgym]
+longest: {acrobot: 300, lunar-lander: 400, lunar-lander-continuous: 400, swimmer: 400, pendulum-no-velocity: 300,
+  hopper: 600, walker: 600, half-cheetah: 600, bipedal-walker: 600}

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.experiments.suite.race import installed_peers, race
+from rcrc_keras.experiments.suite.race import installed_peers, our_runs, race
 from rcrc_keras.experiments.suite.tables import speed_table
 from rcrc_keras.experiments.suite.tasks import suite_tasks
 
@@ -18,4 +18,5 @@ def run(tasks: Sequence[str] = ("control", "memory"), seed: int = 0, patience: f
     chosen = suite_tasks([tasks] if isinstance(tasks, str) else list(tasks))
     entries = {peer: ["control", "memory"] if peer != "sbx" else ["control"] for peer in peers}
     with TemporaryDirectory() as out:
-        return speed_table(race(chosen, [seed], 1, out, entries, {"default": patience}, {}))
+        runs = our_runs(chosen, [seed], 1, out, {})
+        return speed_table(runs, race(runs, out, entries, 1, {}, {"default": patience}, {}))

@@ -2,8 +2,7 @@ import pandas as pd
 import pytest
 
 import rcrc_keras as rc
-from rcrc_keras.experiments.suite import tables
-from rcrc_keras.experiments.suite.race import peer_columns
+from rcrc_keras.experiments.suite import stopwatch, tables, timed
 from rcrc_keras.experiments.suite.tasks import suite_tasks
 from rcrc_keras.settings.presets import read_preset
 
@@ -15,11 +14,41 @@ def test_a_task_is_reached_by_its_median_within_three_per_cent():
     assert tables.score_table(rows).reached.tolist() == ["yes", "no"]
 
 
-@pytest.mark.parametrize(("last", "arrived"), [(7, True), (6.9, False)])
-def test_the_ratio_is_the_peers_last_time_over_ours_to_the_target(last, arrived):
-    curve = [{"seconds": 1, "validation": 0}, {"seconds": 30, "validation": last}]
-    found = peer_columns({"curve": curve, "test": None, "start_up": 0}, {"target": 7, "seconds_to_target": 2})
-    assert (found["ratio"], found["arrived"]) == (15, arrived)
+@pytest.mark.parametrize(("last", "arrived"), [(485, True), (484, False)])
+def test_the_ratio_is_of_median_times_and_a_seed_that_fell_short_is_the_slowest(last, arrived):
+    ends = {"ours": [(1, 500), (2, 490), (9, 500)], "sbx": [(30, last), (50, 100), (20, 500)]}
+    rows = pd.DataFrame(
+        {"task": "cartpole", "side": side, "start_up": 3, "curve": [{"seconds": time, "validation": score}]}
+        for side, seeds in ends.items()
+        for time, score in seeds
+    )
+    runs = pd.DataFrame({"task": ["cartpole"], "preset": "evolve", "command": 4})
+    (row,) = tables.speed_table(runs, rows).itertuples()
+    assert (row.ratio, row.peer_arrived, row.peer_command) == (15, arrived, 33)
+
+
+def test_the_stopwatch_stands_still_during_validation(monkeypatch):
+    def play():
+        clock[0] += 100
+        return 1
+
+    clock = [5]
+    monkeypatch.setattr(stopwatch, "process_time", lambda: clock[0])
+    watch = stopwatch.Stopwatch(target=2, limit=3, due=0, start_up=5)
+    for _ in range(2):
+        assert watch.goes_on
+        clock[0] += 2
+        watch.validate(0, play)
+    assert ([point["seconds"] for point in watch.curve], watch.goes_on) == ([2, 4], False)
+
+
+def test_a_timed_run_learns_as_train_does(tmp_path):
+    settings = {"env": "CartPole-v1", "validation_episodes": 4, "generation_frames": 200, "max_frames": 1500}
+    last = rc.train(
+        rc.Config.from_yaml("evolve", validation_share=None, **settings), tmp_path, 1
+    ).history.iloc[-1]
+    point = timed.train("evolve", settings, 1000, 1500)["curve"][-1]
+    assert (point["frames"], point["validation"]) == (last.frames, last.validation)
 
 
 def test_a_tuned_preset_changes_at_most_three_settings_of_its_own_task():

@@ -1,15 +1,10 @@
-"""A program that trains one PPO on one core. It reads a request as JSON, and prints what happened as JSON.
-
-Its clock is the CPU time of training. Unlike ours, it stands still during validation.
-"""
+"""A program that trains one PPO on the stopwatch."""
 # ruff: noqa: E402
 
-import json
 import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from pkgutil import resolve_name
-from time import process_time
 from typing import Any
 
 # Or TensorBoard would load it, which slows the peer's start, and SBX would ask for tf-keras.
@@ -23,11 +18,11 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from rcrc_keras.envs.factories import factory_named
+from rcrc_keras.experiments.suite.stopwatch import Stopwatch, answer
 from rcrc_keras.experiments.suite.tasks import suite_tasks
 from rcrc_keras.seeds import TRAINING_SEEDS, held_out_seeds, validation_seeds
 
-SPACING = 1.1  # each validation comes after this many times the time of the one before
-FIRST_VALIDATION = 0.2  # seconds
+FIRST_VALIDATION = 0.01  # of the limit
 
 
 def make(name: str) -> gym.Env:
@@ -64,46 +59,34 @@ def mean_score(model: Any, env: str, seeds: Sequence[int]) -> float:
     return total / len(envs)
 
 
-class Stopwatch(BaseCallback):
-    """Validates between updates, and stops at the target or at the limit."""
+class Validation(BaseCallback):
+    """Between updates. With `keeps_best` it keeps the best policy for a test, as our runs do."""
 
-    def __init__(self, env: str, episodes: int, target: float, limit: float) -> None:
+    def __init__(self, stopwatch: Stopwatch, env: str, episodes: int, keeps_best: bool) -> None:
         super().__init__()
-        self._env, self._seeds, self._target, self._limit = (
-            env,
-            validation_seeds(episodes).tolist(),
-            target,
-            limit,
-        )
-        self._keeps_best = target == np.inf  # for a test, as our runs do
+        self._stopwatch, self._env, self._keeps_best = stopwatch, env, keeps_best
+        self._seeds = validation_seeds(episodes).tolist()
         self.best: Any = None
-        self.curve: list[dict[str, float]] = []
-        self._began, self._due, self._goes_on = process_time(), FIRST_VALIDATION, True
 
-    def validate(self) -> None:
-        seconds = process_time() - self._began
-        score = mean_score(self.model, self._env, self._seeds)
-        if all(score >= point["validation"] for point in self.curve):
-            scaling = self.model.get_vec_normalize_env()
-            self.best = (
-                deepcopy((self.model.policy.state_dict(), scaling and scaling.obs_rms))
-                if self._keeps_best
-                else None
-            )
-        self.curve.append({"seconds": seconds, "frames": self.num_timesteps, "validation": score})
-        self._began, self._due = process_time() - seconds, min(SPACING * seconds, self._limit)
-        self._goes_on = seconds < self._limit and not score >= self._target
+    def _validate(self) -> None:
+        model = self.model
+        is_best = self._stopwatch.validate(
+            self.num_timesteps, lambda: mean_score(model, self._env, self._seeds)
+        )
+        if is_best and self._keeps_best:
+            scaling = model.get_vec_normalize_env()
+            self.best = deepcopy((model.policy.state_dict(), scaling and scaling.obs_rms))
 
     def _on_rollout_start(self) -> None:
-        if process_time() - self._began >= self._due:
-            self.validate()
+        if self._stopwatch.is_due:
+            self._validate()
 
     def _on_training_end(self) -> None:
-        if self._goes_on:
-            self.validate()
+        if self._stopwatch.goes_on:
+            self._validate()
 
     def _on_step(self) -> bool:
-        return self._goes_on
+        return self._stopwatch.goes_on
 
 
 def train(
@@ -113,14 +96,16 @@ def train(
     torch.set_num_threads(1)
     assert task.peer
     model = build(library, task.env, task.peer, seed)
-    start_up, stopwatch = process_time(), Stopwatch(task.env, episodes, target, limit)
-    model.learn(int(task.peer["frames"]), stopwatch)
-    if stopwatch.best:
-        model.policy.load_state_dict(stopwatch.best[0])
-        model.env.obs_rms = stopwatch.best[1]
+    stopwatch = Stopwatch(target, limit, FIRST_VALIDATION * limit)
+    model.learn(
+        int(task.peer["frames"]), validation := Validation(stopwatch, task.env, episodes, bool(tests))
+    )
+    if validation.best:
+        model.policy.load_state_dict(validation.best[0])
+        model.env.obs_rms = validation.best[1]
     test = mean_score(model, task.env, held_out_seeds(0, tests).tolist()) if tests else None
-    return {"start_up": start_up, "curve": stopwatch.curve, "test": test}
+    return stopwatch.record() | {"test": test}
 
 
 if __name__ == "__main__":
-    print(json.dumps(train(**json.loads(sys.argv[1]))))
+    answer(train)

@@ -1,53 +1,53 @@
 """Validation scores against time, ours beside the peers'."""
 
-import json
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from rcrc_keras.experiments.suite.race import OURS
+from rcrc_keras.figures import COLOURS, band, legend_outside, tidy
 from rcrc_keras.training.runs import Run
 
 _COLUMNS = 4
-_PEER_STYLES = {"stable_baselines3": ("C3", "Stable-Baselines3"), "sbx": ("C4", "SBX")}
+_SIDES = {OURS: "Ours", "stable_baselines3": "Stable-Baselines3", "sbx": "SBX"}
 
 
-def curves(rows: pd.DataFrame, out: str | Path) -> Figure:
-    """A panel for each task, with a line for each of our seeds."""
-    tasks = rows.groupby("task", sort=False)
-    lines = -(-len(tasks) // _COLUMNS)
-    figure = Figure(figsize=(13, 2.5 * lines + 0.6), layout="constrained")
+def learning_curves(runs: pd.DataFrame, out: str | Path) -> Figure:
+    """A panel for each task, with a band over the seeds of each preset."""
+    histories = [Run(Path(out, name)).history.dropna(subset="validation") for name in runs.folder]
+    lines = runs.assign(
+        label=runs.preset.eq("evolve").map({True: "The default", False: "Tuned"}),
+        points=[(history.frames / 1000, history.validation) for history in histories],
+    )
+    return _panels(lines, runs, "Thousands of training frames", "linear")
+
+
+def race_curves(runs: pd.DataFrame, timed: pd.DataFrame) -> Figure:
+    """The same for each side on the stopwatch. A seed that has ended keeps its last score."""
+    timed = timed[timed.test.isna()]
+    curves = map(pd.DataFrame, timed.curve)
+    lines = timed.assign(label=timed.side.map(_SIDES), points=[(c.seconds, c.validation) for c in curves])
+    return _panels(lines, runs, "CPU seconds of training", "log")
+
+
+def _panels(lines: pd.DataFrame, runs: pd.DataFrame, across: str, scale: str) -> Figure:
+    tasks, colours = lines.groupby("task", sort=False), dict(zip(lines.label.unique(), COLOURS, strict=False))
+    height = -(-len(tasks) // _COLUMNS)
+    figure = Figure(figsize=(13, 2.4 * height + 0.8), layout="constrained")
     for number, (task, own) in enumerate(tasks, 1):
-        axes = figure.add_subplot(
-            lines, _COLUMNS, number, title=task, xscale="log", xlim=(0.1, max(300, own.seconds.max()))
-        )
-        for row in own.to_dict("records"):
-            folder = Path(out, row["folder"])
-            history = Run(folder).history.dropna(subset="validation")
-            history["seconds"] *= row["cpu_share"]
-            colour, label = (
-                ("C0", "Ours, the default") if row["preset"] == "evolve" else ("C2", "Ours, tuned")
-            )
-            axes.plot(
-                history.seconds,
-                history.validation,
-                ".-",
-                color=colour,
-                label=label,
-                linewidth=1,
-                markersize=3,
-            )
-            for library, (colour, label) in _PEER_STYLES.items():
-                if pd.notna(row.get(f"{library}_seconds")):
-                    curve = pd.DataFrame(json.loads((folder / f"{library}.json").read_bytes())["curve"])
-                    axes.plot(curve.seconds, curve.validation, ".-", markersize=3, color=colour, label=label)
-        if pd.notna(quoted := own.quoted.iloc[0]):
-            axes.axhline(quoted, color="0.4", linestyle="--", linewidth=1, label="The Zoo's score, quoted")
+        shared = figure.axes[0] if figure.axes and scale == "log" else None
+        axes = figure.add_subplot(height, _COLUMNS, number, title=task, xscale=scale, sharex=shared)
+        for label, seeds in own.groupby("label", sort=False):
+            band(axes, list(seeds.points), color=colours[label], label=label)
+        facts = runs[runs.task == task].iloc[0]
+        if pd.notna(facts.quoted):
+            axes.axhline(facts.quoted, color="0.4", ls="--", linewidth=1, label="The Zoo's score, quoted")
         # A first policy can be so bad that it would flatten the rest.
         low, high = axes.get_ylim()
-        axes.set_ylim(max(low, own.random.min() - 0.2 * (high - own.random.min())), high)
-    handles = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-    figure.legend(handles=handles.values(), loc="outside upper center", ncols=len(handles), frameon=False)
-    figure.supxlabel("CPU seconds of training")
+        axes.set_ylim(max(low, facts.random - 0.2 * (high - facts.random)), high)
+        tidy(axes)
+    legend_outside(figure, "outside upper center", ncols=4)
+    figure.supxlabel(across)
     figure.supylabel("Validation score")
     return figure

@@ -1,10 +1,10 @@
-"""Our runs and the peers', each as a command from a cold start on one core. The run's folder keeps all."""
+"""Our runs and the peers', each as a command from a cold start on one core. What is stored is not rerun."""
 
 import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,13 +18,13 @@ from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiments.rcrc.driving import tested
 from rcrc_keras.experiments.suite import tasks
-from rcrc_keras.experiments.suite.tasks import SuiteTask
+from rcrc_keras.experiments.suite.tasks import SuiteTask, suite_tasks
 from rcrc_keras.files import checked_file, replacing
 from rcrc_keras.settings.threads import WORKER_VARIABLES
 from rcrc_keras.training.runs import Run
 from rcrc_keras.training.variants import run_for
 
-COMMAND = "command.json"
+COMMAND, TIMED, OURS = "command.json", "timed", "ours"
 PEERS = {"stable_baselines3": "stable-baselines3", "sbx": "sbx-rl"}  # by module, with its package
 
 
@@ -48,87 +48,110 @@ def our_run(task: SuiteTask, preset: str, seed: int, common: Mapping[str, Any], 
 
 
 def our_row(task: SuiteTask, run: Run, test_episodes: int) -> dict[str, Any]:
-    """In CPU seconds. `target` is the task's threshold, or our best validation score where that is lower."""
+    """In CPU seconds. `command` is from a cold start to the task's threshold, or else to the run's end."""
     command = {"start_up": np.nan, "cpu_share": 1} | _load(run.folder / COMMAND)
-    history, test = run.history.dropna(subset="validation"), tested(run, test_episodes, 1, with_random=True)
-    target = np.fmin(task.threshold, history.validation.max()) if len(history) else np.nan
-    first = next((row for row in history.itertuples() if row.validation >= target), run.history.iloc[-1])
+    history, test = run.history, tested(run, test_episodes, 1, with_random=True)
+    seconds = command["cpu_share"] * history.seconds
+    arrival = next(iter(seconds[history.validation >= task.threshold]), seconds.iloc[-1])
     return {
         "test": test["mean"],
         "random": test["random"],
-        "frames": run.history.frames.iloc[-1],
-        "seconds": command["cpu_share"] * run.history.seconds.iloc[-1],
-        "target": target,
-        "seconds_to_target": command["cpu_share"] * first.seconds,
-        **command,
+        "frames": history.frames.iloc[-1],
+        "seconds": seconds.iloc[-1],
+        "command": command["start_up"] + arrival,
         "folder": run.folder.name,
     }
 
 
-def peer_record(
-    library: str, task: SuiteTask, run: Run, ours: Mapping[str, Any], patience: float, tests: int
-) -> dict[str, Any]:
-    """It plays to our target for up to `patience` times our time, or else for as long as we did."""
-    path, config = run.folder / f"{library}.json", run.config
-    request = {
-        "library": library,
-        "name": task.name,
-        "seed": config.seed,
-        "episodes": config.validation_episodes,
-    }
-    if task.quoted is None:
-        request |= {"target": np.inf, "limit": ours["seconds"], "tests": tests}
-    else:
-        request |= {"target": ours["target"], "limit": patience * ours["seconds_to_target"], "tests": 0}
-    if (record := _load(path)).get("request") != request:
-        reply = json.loads(_call(f"{__package__}.peer", json.dumps(request)).splitlines()[-1])
-        _store(path, record := reply | {"request": request, "version": version(PEERS[library])})
-    return record
-
-
-def peer_columns(record: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
-    """Where the peer has not arrived, its time and the ratio are lower bounds."""
-    last = record["curve"][-1]
-    return {
-        "seconds": last["seconds"],
-        "arrived": last["validation"] >= ours["target"],
-        "best": max(point["validation"] for point in record["curve"]),
-        "test": record["test"],
-        "start_up": record["start_up"],
-        "ratio": last["seconds"] / ours["seconds_to_target"],
-    }
+def our_runs(
+    chosen: Sequence[SuiteTask], seeds: Sequence[int], tests: int, out: str | Path, common: Mapping[str, Any]
+) -> pd.DataFrame:
+    """A row for each task, preset and seed. A task with no quoted score runs the first seed alone."""
+    return pd.DataFrame(
+        {"group": task.group, "task": task.name, "preset": preset, "quoted": task.quoted, "seed": seed}
+        | our_row(task, our_run(task, preset, seed, common, out), tests)
+        for task in chosen
+        for preset in task.presets
+        for seed in seeds[: None if task.quoted else 1]
+    )
 
 
 def race(
-    chosen: Sequence[SuiteTask],
-    seeds: Sequence[int],
-    test_episodes: int,
+    runs: pd.DataFrame,
     out: str | Path,
     peers: Mapping[str, Sequence[str]],
-    patience: Mapping[str, float],
+    tests: int,
     common: Mapping[str, Any],
+    patience: Mapping[str, float],
+    longest: Mapping[str, float],
 ) -> pd.DataFrame:
-    """A row for each task, preset and seed. A task with no quoted score runs the first seed alone.
+    """A row for each side and seed on the stopwatch, with its `curve`. We run a task's last preset.
 
-    `peers` lists the tasks or groups of each library. They meet our last preset's seed of median time.
-    `patience` has a factor for each task that should not take the one named `default`.
+    `peers` lists the tasks or groups of each library. A peer is stopped after its `patience` times our median
+    time. A task in `longest` runs its first seed alone, and its peer for at most that many seconds.
+    With no quoted score, the peer trains for as long as our run did and then plays `tests` episodes.
     """
     rows = []
-    for task in chosen:
-        for preset in task.presets:
-            runs = [our_run(task, preset, seed, common, out) for seed in seeds[: None if task.quoted else 1]]
-            labels = {"group": task.group, "task": task.name, "preset": preset, "quoted": task.quoted}
-            own: list[Any] = [
-                labels | {"seed": run.config.seed} | our_row(task, run, test_episodes) for run in runs
-            ]
-            rows += own
-        middle = np.argsort([row["seconds_to_target"] for row in own])[len(own) // 2]
-        for library, names in peers.items():
-            if task.peer and {task.name, task.group} & set(names):
-                factor = patience.get(task.name, patience["default"])
-                record = peer_record(library, task, runs[middle], own[middle], factor, test_episodes)
-                own[middle] |= {f"{library}_{key}": x for key, x in peer_columns(record, own[middle]).items()}
-    return pd.DataFrame(rows)
+    for task in suite_tasks(list(runs.task.unique())):
+        own = runs[(runs.task == task.name) & (runs.preset == task.presets[-1])]
+        own = own[: 1 if task.name in longest else None]
+        libraries = [name for name, met in peers.items() if task.peer and {task.name, task.group} & set(met)]
+        if not libraries:
+            continue
+        request = {"target": np.inf, "limit": own.seconds.median(), "tests": tests}
+        if task.quoted:
+            ours = [_timed(task, row.seed, row.frames, common, out) for row in own.itertuples()]
+            limit = patience.get(task.name, patience["default"]) * np.median(
+                [row["curve"][-1]["seconds"] for row in ours]
+            )
+            request = {
+                "target": task.threshold,
+                "limit": min(limit, longest.get(task.name, limit)),
+                "tests": 0,
+            }
+            rows += ours
+        episodes = Config.from_yaml(task.presets[-1], env=task.env, **common).validation_episodes
+        request |= {"name": task.name, "episodes": episodes}
+        rows += [
+            _peer(request | {"library": name, "seed": seed}, out) for name in libraries for seed in own.seed
+        ]
+    return pd.DataFrame(rows, columns=["task", "side", "seed", "start_up", "curve", "test"])
+
+
+def _timed(task: SuiteTask, seed: int, frames: int, common: Mapping[str, Any], out: str | Path) -> dict:
+    settings = {"env": task.env, "seed": seed, **common}
+    request = {"preset": task.presets[-1], "settings": settings, "target": task.threshold, "frames": frames}
+    return _record("timed", request, task.name, OURS, seed, out, lambda record: record["request"] == request)
+
+
+def _peer(request: dict[str, Any], out: str | Path) -> dict[str, Any]:
+    def answers(record: Mapping[str, Any]) -> bool:
+        """On the way to a target, an earlier run will do if it arrived or had at least as long."""
+        asked, last = record["request"], record["curve"][-1]
+        is_enough = not asked["tests"] and (
+            last["validation"] >= asked["target"] or asked["limit"] >= request["limit"]
+        )
+        return asked == request or (is_enough and asked | {"limit": request["limit"]} == request)
+
+    return _record("peer", request, request["name"], request["library"], request["seed"], out, answers)
+
+
+def _record(
+    program: str,
+    request: dict,
+    task: str,
+    side: str,
+    seed: int,
+    out: str | Path,
+    answers: Callable[[dict], bool],
+) -> dict[str, Any]:
+    path = Path(out, TIMED, f"{task}-{side}-{seed}.json")
+    if not ((record := _load(path)) and answers(record)):
+        reply = json.loads(_call(f"{__package__}.{program}", json.dumps(request)).splitlines()[-1])
+        _store(
+            path, record := reply | {"request": request, "version": version(PEERS.get(side, "rcrc-keras"))}
+        )
+    return record | {"task": task, "side": side, "seed": seed}
 
 
 def installed_peers() -> list[str]:

@@ -1,10 +1,12 @@
-"""What the rows of `race` add up to."""
+"""What the rows of `our_runs` and `race` add up to."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rcrc_keras.experiments.suite.race import PEERS
-from rcrc_keras.experiments.suite.tasks import TOLERANCE
+from rcrc_keras.experiments.suite.race import OURS
+from rcrc_keras.experiments.suite.tasks import TOLERANCE, suite_tasks
 from rcrc_keras.scores import shown
 
 
@@ -23,55 +25,51 @@ def score_table(rows: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index()
 
 
-def speed_table(rows: pd.DataFrame) -> pd.DataFrame:
-    """Seconds to the same score. Where the peer has not `arrived`, its figures are lower bounds."""
-    return _beside_peers(rows[rows.quoted.notna()]).assign(
-        we_arrived=lambda t: t.target >= t.quoted - TOLERANCE * t.quoted.abs() - 1e-9,
-        ours=lambda t: t.seconds_to_target,
-        our_command=lambda t: t.start_up + t.seconds_to_target,
-        peer_command=lambda t: t.peer_start_up + t.peer_seconds,
-    )[
-        [
-            "group",
-            "task",
-            "preset",
-            "seed",
-            "peer",
-            "target",
-            "we_arrived",
-            "ours",
-            "peer_seconds",
-            "ratio",
-            "arrived",
-            "peer_best",
-            "our_command",
-            "peer_command",
+def speed_table(runs: pd.DataFrame, timed: pd.DataFrame) -> pd.DataFrame:
+    """Median seconds to the threshold. Where a side's median seed did not arrive, they are a lower bound."""
+    rows = []
+    for task in suite_tasks(list(timed.task[timed.side == OURS].unique())):
+        sides = {
+            side: _arrival(own, task.threshold)
+            for side, own in timed[timed.task == task.name].groupby("side")
+        }
+        ours = sides.pop(OURS)
+        command = runs.command[(runs.task == task.name) & (runs.preset == task.presets[-1])].median()
+        rows += [
+            {"group": task.group, "task": task.name, "peer": name, "target": task.threshold}
+            | {f"our_{key}": ours[key] for key in ("each_seed", "seconds", "arrived")}
+            | {f"peer_{key}": peer[key] for key in ("each_seed", "seconds", "arrived", "best")}
+            | {"ratio": peer["seconds"] / ours["seconds"], "our_command": command}
+            | {"peer_command": peer["start_up"] + peer["seconds"]}
+            for name, peer in sides.items()
         ]
-    ]
+    return pd.DataFrame(rows)
+
+
+def _arrival(seeds: pd.DataFrame, target: float) -> dict[str, Any]:
+    """A seed that did not arrive counts as slower than all that did."""
+    ends = [(curve[-1]["validation"] < target, curve[-1]["seconds"]) for curve in seeds.curve]
+    is_short, seconds = sorted(ends)[len(ends) // 2]
+    return {
+        "each_seed": ", ".join(f"{'over ' * short}{time:.3g}" for short, time in ends),
+        "seconds": seconds,
+        "arrived": not is_short,
+        "best": max(point["validation"] for curve in seeds.curve for point in curve),
+        "start_up": seeds.start_up.median(),
+    }
 
 
 def geometric_means(speeds: pd.DataFrame) -> pd.DataFrame:
-    """Without the runs in which we missed the threshold, where the peer had to match our luckiest score."""
-    ratios = speeds[speeds.we_arrived].groupby(["group", "peer"], sort=False).ratio
+    """Without the tasks in which we did not arrive, whose ratio bounds nothing from below."""
+    ratios = speeds[speeds.our_arrived].groupby(["group", "peer"], sort=False).ratio
     return ratios.agg(
         tasks="size", geometric_mean=lambda r: np.exp(np.log(r).mean()), least="min"
     ).reset_index()
 
 
-def equal_time_table(rows: pd.DataFrame) -> pd.DataFrame:
+def equal_time_table(runs: pd.DataFrame, timed: pd.DataFrame) -> pd.DataFrame:
     """Test scores of the tasks with no quoted score, where the peer got as long as we took."""
-    return _beside_peers(rows[rows.quoted.isna()])[
-        ["task", "seed", "seconds", "test", "peer", "peer_seconds", "peer_test", "random"]
-    ]
-
-
-def _beside_peers(rows: pd.DataFrame) -> pd.DataFrame:
-    keys = {key: f"peer_{key}" for key in ("seconds", "best", "test", "start_up")} | {
-        "ratio": "ratio",
-        "arrived": "arrived",
-    }
-    tables = [
-        rows.assign(peer=library, **{new: rows.get(f"{library}_{key}", np.nan) for key, new in keys.items()})
-        for library in PEERS
-    ]
-    return pd.concat(tables).dropna(subset="peer_seconds").sort_index(kind="stable").reset_index(drop=True)
+    peers = timed.dropna(subset="test").rename(columns={"side": "peer", "test": "peer_test"})
+    peers["peer_seconds"] = [curve[-1]["seconds"] for curve in peers.curve]
+    table = runs.merge(peers, on=["task", "seed"])
+    return table[["task", "seed", "seconds", "test", "peer", "peer_seconds", "peer_test", "random"]]
