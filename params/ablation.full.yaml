@@ -1,5 +1,4 @@
-common: {model: dense_esn, image_size: 32, features: 256, reservoir: 256,
-  smoothing: 0, damping: 0.5, noise_shape: [1.1, 2.5, 0.4]}
+# The base is `evolve` as it is shipped. `dense` does not get its model's values, so they are repeated.
 variants:
   evolve: {}
   no drought cost: {drought_cost: 0}
@@ -7,12 +6,12 @@ variants:
   no early stop: {patience: null}
   no frame skip: {frame_skip: 1}
   no averaging: {averaging: 0}
+  no smoothing: {smoothing: 0}
   no first bias: {initial_logits: null}
   equal noise: {noise_shape: null}
-  no reservoir: {model: dense}
+  no reservoir: {model: dense, image_size: 32, features: 256, smoothing: 20}
   paper weight scales: {scaling: fixed, dense_scale: 0.06, input_scale: 0.06}
-  cma whitened: {search: cma, components: 64, population: 48, episodes: 2, sigma: 0.06, patience: 40, replay: 0}
-  cma raw: {search: cma, covariance: diagonal, population: 16, episodes: 8, sigma: 0.1, patience: 40, replay: 0}
+  retina: {model: retina}
 seeds: [0]
-frames: 1000000
+frames: 1500000
 episodes: 128

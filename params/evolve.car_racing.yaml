@@ -1,4 +1,5 @@
 # What `evolve` adds for CarRacing. docs/recipes.md explains each line.
+model: dense_esn
 generations: 100
 episodes: 32
 damping: 0.3

@@ -2,7 +2,9 @@
 # evolve.car_racing.yaml, or else evolve.other.yaml, goes on top.
 recipe: evolve
 search: gradient
-model: rcrc
+model: retina
+
+# For the paper's models.
 scaling: fan_in
 conv_scale: 2.0
 dense_scale: 1.0

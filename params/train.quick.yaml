@@ -1,3 +1,3 @@
-# About five minutes of training on two cores, then 100 episodes of Gymnasium.
-recipe: imitate
-test_episodes: 100
+recipe: evolve
+changes: {generations: 60, validate_every: 20, validation_episodes: 64}
+test_episodes: 30

@@ -11,17 +11,18 @@ from pydantic import BaseModel, ValidationError
 from rcrc_keras.envs.environment import Environment, tuning_for
 from rcrc_keras.envs.factories import pinned_name
 from rcrc_keras.errors import InputError, unknown_name
+from rcrc_keras.models.extractors.random_network.settings import OF_CONVOLUTIONS
 from rcrc_keras.models.extractors.supplied.snapshot import NAME, Snapshot
 from rcrc_keras.settings.groups import MAX_GENERATIONS, EnvSettings, RunSettings
 from rcrc_keras.settings.parts import EXTRACTORS, LEARNERS, RECIPES, Part
-from rcrc_keras.settings.presets import depends_on_task, read_preset, read_source
+from rcrc_keras.settings.presets import depends_on_task, read_for_task, read_preset, read_source
 
 # Later ones first, since a group may extend an earlier one.
 _GROUPS = list(dict.fromkeys(part.settings_class() for part in [*EXTRACTORS.values(), *LEARNERS.values()]))[
     ::-1
 ]
 LEARNER_KEYS = {key for part in LEARNERS.values() for key in part.settings_class().model_fields}
-_CHOOSING_A_PRESET = {"recipe", "env", "env_kwargs", "observation", "observation_kind"}
+_CHOOSING_A_PRESET = {"recipe", "model", "env", "env_kwargs", "observation", "observation_kind"}
 _SHAPING_INPUTS = {"recipe", "image_size", *EnvSettings.model_fields}
 _SPENT = ("generations", "max_frames", "max_minutes")
 _UNBOUNDED = {"generations": MAX_GENERATIONS, "plateau": None}
@@ -132,8 +133,13 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
     def refuse_idle(self, spared: Collection[str] = ()) -> None:
         if idle := sorted(self._idle.difference(spared)):
             owner = f"recipe {self.recipe!r}" if self.recipe in LEARNERS else f"search {self.search!r}"
-            owner = owner if LEARNER_KEYS.union({"search"}).intersection(idle) else f"model {self.model!r}"
-            raise InputError(f"With these settings, {owner} ignores {' and '.join(idle)}. Leave it out.")
+            remedy = "Leave it out."
+            if not LEARNER_KEYS.union({"search"}).intersection(idle):
+                owner, remedy = (
+                    f"model {self.model!r}",
+                    "Leave it out, or name another model, such as 'rcrc'.",
+                )
+            raise InputError(f"With these settings, {owner} ignores {' and '.join(idle)}. {remedy}")
 
     @classmethod
     def _of(cls, given: dict[str, Any], preset: Preset) -> Self:
@@ -150,9 +156,9 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
         self._given, self._preset, self._stored_keys, self._idle = given, preset, frozenset(), set()
 
     def _note_idle(self, keys: Collection[str], before: Config) -> None:
-        idle = (LEARNER_KEYS | {"search", *EXTRACTORS[self.model].settings_class().refused}).intersection(
-            keys
-        ) - self.used()
+        refused = LEARNER_KEYS | {"search", *EXTRACTORS[self.model].settings_class().refused}
+        refused |= set() if self.is_given("model") else OF_CONVOLUTIONS  # they may have expected the CNN
+        idle = refused.intersection(keys) - self.used()
         self._idle = {key for key in idle if getattr(self, key) != getattr(before, key)}
         self.refuse_idle(_FOR_FIT_READOUT)
 
@@ -165,8 +171,7 @@ def _preset_for(given: dict[str, Any]) -> Preset:
     with _in_words():
         settings = EnvSettings(**{key: given[key] for key in given.keys() & EnvSettings.model_fields.keys()})
     names, values = tuning_for(settings)
-    own = read_preset(*(f"{recipe}.{name}" for name in names))  # with none, the recipe is not tuned for it
-    return Preset(read_preset(recipe) | (own and own | (values or {})), values is None)
+    return Preset(read_for_task(recipe, names, values or {}, given.get("model")), values is None)
 
 
 def _on_top(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -216,7 +221,8 @@ def _with_snapshot(settings: dict[str, Any], make: Callable[..., Config], is_sto
 
     network = Network.of(given)
     settings = ({"image_size": network.image_size} if network.image_size else {}) | settings
-    bare = make(**{key: value for key, value in settings.items() if key in _SHAPING_INPUTS})
+    shaping = {key: value for key, value in settings.items() if key in _SHAPING_INPUTS}
+    bare = make(model="rcrc", **shaping)  # which, like a supplied one, has no preset values of its own
     return settings | {"extractor": network.snapshot(Environment.of(bare).interface, bare.image_size)}
 
 

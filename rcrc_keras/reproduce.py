@@ -20,7 +20,9 @@ EXECUTED = "executed.ipynb"
 
 
 def experiment_names() -> list[str]:
-    return sorted(path.stem for path in files.NOTEBOOKS.glob("[!.]*.ipynb"))
+    """The driver comes first, since it is what most people wait for."""
+    names = (path.stem for path in files.NOTEBOOKS.glob("[!.]*.ipynb"))
+    return sorted(names, key=lambda name: (name != "train", name))
 
 
 def reproduce(

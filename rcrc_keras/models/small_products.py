@@ -16,13 +16,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rcrc_keras.compiling import cached_njit
+from rcrc_keras.models.lanes import FLOATS, LANES, call, fused, repeated
 
-LANES = 16  # columns of a tile: 64 bytes, one cache line
 TILE_ROWS = 6  # with LANES, this fills 12 of AVX2's 16 registers
 PANEL_BYTES = 4 * LANES
 MAX_INT16, MAX_INT32 = 2**15 - 1, 2**31 - 1
 
-_FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_INTS = ir.VectorType(ir.IntType(32), LANES)
 
 
 def whole_lanes(count: int) -> int:
@@ -68,14 +68,9 @@ def as_panels(matrices: np.ndarray) -> np.ndarray:
     return panels
 
 
-def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
-
-
 def _multiply_add(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:
-    if total.type == _FLOATS:
-        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, a, b, total)
+    if total.type == FLOATS:
+        return fused(builder, a, b, total)
     # LLVM knows this pattern as one instruction.
     halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
     products = builder.mul(*(builder.sext(builder.bitcast(x, halves), wide) for x in (a, b)))
@@ -96,23 +91,22 @@ def _emit_tile(builder: ir.IRBuilder, rows: int, vector: ir.VectorType, argument
     sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(rows)]
     with cgutils.for_range(builder, depth) as loop:
         later = pointer(cgutils.int8_t, ahead, loop.index, ahead_step)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
         line = builder.load(pointer(vector, b, loop.index, b_step), align=4)
         column = builder.add(a, builder.mul(loop.index, a.type(4)))
         for row, total in enumerate(sums):
             factor = builder.load(pointer(vector.element, column, a.type(row), a_step))
-            first = builder.insert_element(vector(None), factor, int32(0))
-            factors = builder.shuffle_vector(first, first, _INTS(None))
+            factors = repeated(builder, factor)
             builder.store(_multiply_add(builder, factors, line, builder.load(total)), total)
     for row, total in enumerate(map(builder.load, sums)):
-        result = total if vector == _FLOATS else builder.sitofp(total, _FLOATS)
-        builder.store(result, pointer(_FLOATS, out, a.type(row), out_step), align=4)
+        result = total if vector == FLOATS else builder.sitofp(total, FLOATS)
+        builder.store(result, pointer(FLOATS, out, a.type(row), out_step), align=4)
 
 
 @intrinsic
 def _tile(_: Any, like: Any, rows: Any, arguments: Any) -> Any:
     """out = a @ b for `rows` × LANES results. Addresses and steps are bytes; `ahead` is prefetched."""
-    vector = _FLOATS if like.dtype == types.float32 else _INTS
+    vector = FLOATS if like.dtype == types.float32 else _INTS
 
     def emit(_context: Any, builder: ir.IRBuilder, _signature: Any, values: Any) -> None:
         for count in range(1, TILE_ROWS + 1):

@@ -27,8 +27,11 @@ LEARNERS = {
 EXTRACTORS = dict.fromkeys(
     ("rcrc", "visual", "dense", "dense_esn"),
     Part("models.extractors.random_network", "NetworkSettings", "extractor:RandomNetwork"),
-) | {"sine": Part("models.extractors.sine", "SineSettings", "extractor:SineFeatures")}
-EXTRACTORS["supplied"] = Part("models.extractors.supplied", "SuppliedSettings", "extractor:Supplied")
+) | {
+    "sine": Part("models.extractors.sine", "SineSettings", "extractor:SineFeatures"),
+    "retina": Part("models.extractors.retina", "RetinaSettings", "extractor:Retina"),
+    "supplied": Part("models.extractors.supplied", "SuppliedSettings", "extractor:Supplied"),
+}
 EXTRACTORS |= dict.fromkeys(
     ("vae", "world"), Part("models.extractors.world", "WorldSettings", "extractor:WorldModel")
 )

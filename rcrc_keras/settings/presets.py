@@ -1,11 +1,12 @@
 """The settings files in params/ that a name or a recipe stands for."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rcrc_keras.errors import InputError
 from rcrc_keras.files import PARAMS
-from rcrc_keras.settings.parts import RECIPES
+from rcrc_keras.settings.parts import EXTRACTORS, RECIPES
 from rcrc_keras.settings.reading import read_settings
 
 PRESETS = (
@@ -31,6 +32,14 @@ def read_preset(*names: str) -> dict[str, Any]:
     """Each file's values on top of the one before. A missing file changes nothing."""
     paths = [path for name in names if (path := PARAMS / f"{name}.yaml").is_file()]
     return {key: value for path in paths for key, value in read_settings(path).items()}
+
+
+def read_for_task(recipe: str, names: Sequence[str], tuning: dict[str, Any], model: object) -> dict[str, Any]:
+    """RECIPE.yaml, then RECIPE.NAME.yaml and RECIPE.NAME.MODEL.yaml for each name, then `tuning`."""
+    files = [f"{recipe}.{name}" for name in names]
+    model = model if model in list(EXTRACTORS) else read_preset(recipe, *files).get("model")
+    own = read_preset(*(each for file in files for each in (file, f"{file}.{model}")))
+    return read_preset(recipe) | (own and own | tuning)  # with no file, the recipe is not tuned for the task
 
 
 def depends_on_task(recipe: str) -> bool:

@@ -22,7 +22,9 @@ def fitted_at_random(player: Player, seeds: Sequence[int]) -> tuple[Extractor, i
     steps: list[tuple[np.ndarray, ...]] = []
 
     def policy(active: np.ndarray) -> np.ndarray:
-        numbers = features.arena.observe(active, player.extractor.settings.image_size)[-1]
+        numbers = player.extractor.numbers(
+            features.arena.observe(active, player.extractor.settings.image_size)
+        )
         steps.append((active, numbers, random.standard_normal((len(active), player.readout_shape[1]))))
         return steps[-1][2]
 

@@ -76,8 +76,8 @@ def test_an_id_that_is_registered_after_the_settings_gets_its_own_preset(tmp_pat
 
 
 def test_the_preset_follows_the_kind_of_observation_and_refuses_what_its_model_lacks():
-    config = rc.Config.from_yaml("evolve", env="rcrc_keras:GoalMaze-v0", leak_rate=0.3)
-    assert (config.model, config.replace(observation_kind="vector", leak_rate=0.3).model) == ("rcrc", "sine")
+    config = rc.Config.from_yaml("evolve", env="rcrc_keras:GoalMaze-v0")
+    assert (config.model, config.replace(observation_kind="vector").model) == ("retina", "sine")
     with pytest.raises(rc.InputError, match="model 'sine' ignores leak_rate"):
         rc.Config.from_yaml("evolve", env="CartPole-v1", leak_rate=0.3)
 

@@ -72,7 +72,9 @@ class Dial(gym.Env):
 def experience_of(rewards, **settings):
     config = tiny(env=Script, env_kwargs={"rewards": rewards}, model="dense", search="gradient", **settings)
     learner, seeds = learner_for(config), range(len(rewards))
-    return gather_experience(learner.settings, learner.player, np.zeros((2, 1)), np.ones(1), seeds, seeds)
+    return gather_experience(
+        learner.settings, learner.player, np.zeros((2, 1)), np.ones(1), True, seeds, seeds
+    )
 
 
 def trained(folder, env, **changes):

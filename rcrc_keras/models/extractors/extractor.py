@@ -66,6 +66,10 @@ class Extractor[S: ExtractorSettings](ABC):
         """The states for the next step, from those that a call gave and the logits that were played."""
         return states
 
+    def numbers(self, inputs: Inputs) -> np.ndarray:
+        """What `refitted` and `suits` need of a batch of observations."""
+        return inputs[-1] if self.interface.numbers else np.zeros((len(inputs[0]), 0), np.float32)
+
     def refitted(
         self, numbers: np.ndarray, logits: np.ndarray, is_final: np.ndarray
     ) -> tuple[Self, np.ndarray]:

@@ -19,7 +19,7 @@ class Experience:
     """A row for each step, episode after episode. Each ends with a row for its final observation."""
 
     features: np.ndarray
-    numbers: np.ndarray  # the observation, without its pictures
+    numbers: np.ndarray  # the extractor's `numbers`, where they were asked for
     logits: np.ndarray  # with their noise
     droughts: np.ndarray  # frames since the last positive reward
     rewards: np.ndarray  # less the cost of droughts
@@ -54,12 +54,13 @@ def gather_experience(
     player: Player,
     readout: np.ndarray,
     sigmas: np.ndarray,
+    keeps_numbers: bool,
     seeds: Sequence[int],
     names: Sequence[str],
 ) -> tuple[Episodes, Experience]:
     """Each episode draws its noise from the stream of its name, so its batch plays no part."""
     environment, shaping, logits_of = player.environment, Shaping(settings, len(seeds)), Linear(readout)
-    exploration, has_numbers = exploration_for(environment.interface.actions), environment.interface.numbers
+    exploration = exploration_for(environment.interface.actions)
     randoms = [stream(settings.seed, "exploration", name) for name in names]
     noise: np.ndarray = np.zeros((NOISE_BLOCK, len(seeds), len(sigmas)), np.float32)
     steps: list[tuple[np.ndarray, ...]] = []
@@ -70,7 +71,7 @@ def gather_experience(
                 noise[:, i] = sigmas * exploration.noise(randoms[i], (NOISE_BLOCK, len(sigmas)))
         features = observer(active)
         logits = logits_of(features) + noise[moment][active]
-        numbers = observer.inputs[-1] if has_numbers else logits[:, :0]
+        numbers = player.extractor.numbers(observer.inputs) if keeps_numbers else logits[:, :0]
         steps.append((active, features, numbers, logits, shaping.droughts[active]))
         return observer.acted(active, logits)
 

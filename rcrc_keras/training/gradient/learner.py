@@ -69,17 +69,24 @@ class PolicyGradient(Learner[GradientSettings]):
         cooling = 0.5 ** (self._updates / settings.half_life) if settings.half_life else 1
         sigma = settings.sigma * np.sqrt(cooling) * self._noise
         sigmas = (sigma * (settings.noise_shape or 1)).astype(np.float32)
-        shared = (settings, self.player, self._readout, sigmas)
+        self._updates += 1
+        keeps_numbers = self._may_refit or bool(self._is_lost and settings.curiosity)
+        shared = (settings, self.player, self._readout, sigmas, keeps_numbers)
         jobs = [(*shared, seeds[b], [f"{number}/{i}" for i in b]) for b in self.batches(len(seeds), workers)]
         batches, experiences = zip(*workers.results(gather_experience, jobs), strict=True)
         played, seen = Episodes.join(batches), Experience.join(experiences)
         del experiences
 
-        self._updates, self._length = self._updates + 1, played.frames.mean()
+        self._length = played.frames.mean()
         self._frames += int(played.frames.sum())
         size = settings.step_size * cooling / np.sqrt(1 + self._updates / (settings.step_decay or math.inf))
         self._update(played, seen, sigmas, size, workers.count)
         return self.curriculum.note(seeds, played) | {"sigma": sigma.mean()}
+
+    @property
+    def _may_refit(self) -> bool:
+        """In generations 1, 2, 4, 8 and so on."""
+        return bool(self.player.extractor.array_shapes) and self._updates.bit_count() == 1
 
     def _update(
         self, played: Episodes, seen: Experience, sigmas: np.ndarray, size: float, threads: int
@@ -88,11 +95,8 @@ class PolicyGradient(Learner[GradientSettings]):
         logits = seen.features @ self._readout.astype(np.float32) / sigmas
         scores = self._exploration.scores(logits, seen.logits / sigmas - logits)
         inputs = self._critic_inputs(seen.features, seen.droughts)
-        extractor, is_due = self.player.extractor, self._updates.bit_count() == 1  # 1, 2, 4, 8 and so on
-        if (
-            extractor.array_shapes
-            and is_due
-            and (self._updates <= FREE_REFITS or not extractor.suits(seen.numbers))
+        if self._may_refit and (
+            self._updates <= FREE_REFITS or not self.player.extractor.suits(seen.numbers)
         ):
             inputs = self._refit(seen, inputs)
         final_inputs = inputs[seen.is_final] * ~played.terminal[:, None]

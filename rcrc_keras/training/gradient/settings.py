@@ -25,7 +25,7 @@ class GradientSettings(EpisodeSettings):
     critic_damping: float = setting(0.03, "The same for the critic", gt=0)
     early_damping: float = setting(0.0, "Both are multiplied by 1 + early_damping / generation²", ge=0)
     critic_features: int = setting(
-        0, "Further random features for the critic, with model `sine`", ge=0, le=4096
+        0, "Further random features for the critic, with model `sine` or `retina`", ge=0, le=4096
     )
     memory: float = setting(
         0.8, "Share of the earlier generations' feature statistics that is kept", ge=0, lt=1

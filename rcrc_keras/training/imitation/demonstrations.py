@@ -30,7 +30,10 @@ def fit_readout(config: Config, episodes: Iterable[Demonstration]) -> Agent:
     checked = (_checked(number, episode, interface) for number, episode in enumerate(episodes))
     for batch in batched(checked, config.batch_size, strict=False):
         if extractor.array_shapes and not extractor.arrays:
-            rows = [(interface.encode(list(seen), config.image_size)[-1], logits) for seen, logits in batch]
+            rows = [
+                (extractor.numbers(interface.encode(list(seen), config.image_size)), logits)
+                for seen, logits in batch
+            ]
             extractor = fitted_to(
                 extractor, [(x[:: config.frame_skip], y[:: config.frame_skip]) for x, y in rows]
             )

@@ -1,6 +1,7 @@
 """The readout solved in closed form, over rounds in which the student plays and the teacher labels."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from rcrc_keras.envs.task import Teacher
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.ridge import NormalEquations
 from rcrc_keras.progress import progress_bar
+from rcrc_keras.seeds import training_seeds
 from rcrc_keras.training.cma.strategy import CMAES
+from rcrc_keras.training.fitting import fitted_at_random
 from rcrc_keras.training.gradient.learner import PolicyGradient
 from rcrc_keras.training.imitation.settings import ImitationSettings
 from rcrc_keras.training.imitation.teacher import POPULATION, SIGMA, improve_teacher, student_errors
@@ -20,6 +23,7 @@ from rcrc_keras.workers import Workers, split
 TEACHER_SHARES = {1: 1.0, 2: 0.5, 3: 0.25}  # of the action, by round; afterwards the student plays alone
 TEACHER_AVERAGING = 0.9  # the search's mean jitters from one generation to the next
 MAX_WEIGHT = 10
+FITTING_EPISODES = 16
 
 
 class Imitation(Learner[ImitationSettings]):
@@ -34,6 +38,10 @@ class Imitation(Learner[ImitationSettings]):
         self._polish = PolicyGradient(settings, player, batch_size)
 
     def prepare(self, workers: Workers, progress: bool) -> Iterator[None]:
+        if self.player.extractor.array_shapes and not self.player.extractor.arrays:
+            job = (self.player, training_seeds(self.settings.seed, -1, FITTING_EPISODES))
+            ((extractor, _),) = workers.results(fitted_at_random, [job])
+            self.player = replace(self.player, extractor=extractor)
         done, total = self._evolution.generations, self.settings.teacher_generations
         options = {"desc": "Teacher", "unit": "gen", "disable": not progress or done == total}
         for _ in progress_bar(range(done, total), initial=done, total=total, **options):
@@ -44,7 +52,9 @@ class Imitation(Learner[ImitationSettings]):
     def advance(self, number: int, workers: Workers) -> Row:
         settings = self.settings
         if settings.polish_after and number > settings.polish_after:
-            return self._polish.advance(number, workers)
+            self._polish.player = self.player
+            row, self.player = self._polish.advance(number, workers), self._polish.player
+            return row
         seeds, share = self._polish.curriculum.seeds(number), TEACHER_SHARES.get(number, 0.0)
         shared = (settings, self.player, self._teacher, self._weights, self.readout(), share)
         jobs = [(*shared, seeds[batch]) for batch in split(len(seeds), self.batch_size)]

@@ -8,7 +8,7 @@ from rcrc_keras.settings.groups import ExtractorSettings, setting
 
 MAX_FEATURES = 8192
 Layers = tuple[Annotated[int, Field(ge=1, le=1024)], ...]
-_OF_CONVOLUTIONS = {"filters", "kernels", "strides", "padding", "conv_scale"}
+OF_CONVOLUTIONS = {"filters", "kernels", "strides", "padding", "conv_scale"}
 _OF_RESERVOIR = {"reservoir", "input_scale", "leak_rate", "sparsity", "spectral_radius"}
 
 
@@ -46,7 +46,7 @@ class NetworkSettings(ExtractorSettings):
     def used(self) -> set[str]:
         absent = (
             () if self.has_reservoir else _OF_RESERVOIR,
-            () if self.has_convolutions else _OF_CONVOLUTIONS,
+            () if self.has_convolutions else OF_CONVOLUTIONS,
         )
         return super().used().difference(*absent)
 

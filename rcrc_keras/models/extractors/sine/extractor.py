@@ -12,7 +12,7 @@ import numpy as np
 
 from rcrc_keras.envs.spaces.interface import Inputs
 from rcrc_keras.errors import InputError
-from rcrc_keras.models.extractors.extractor import Call, Extractor
+from rcrc_keras.models.extractors.extractor import Arrays, Call, Extractor
 from rcrc_keras.models.extractors.sine.kernels import LARGEST_READING, replay, step
 from rcrc_keras.models.extractors.sine.settings import SineSettings
 from rcrc_keras.seeds import weight_stream
@@ -22,6 +22,7 @@ SCALE_SPREAD = 0.3  # of the logarithm of a sine unit's length
 WHITENING_FLOOR = 0.1  # of the reservoir's mean variance, so that what hardly moves is not blown up
 MAX_RESERVOIR = 2048
 PLAIN_PENALTY = 0.01  # on z and e, against the sine units'
+_SCALING = ("means", "deviations", "whitening")
 
 
 class SineFeatures(Extractor[SineSettings]):
@@ -29,10 +30,21 @@ class SineFeatures(Extractor[SineSettings]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.interface.pictures:
-            raise InputError("Model 'sine' takes no pictures. Choose 'rcrc', or set observation_kind=vector.")
+        self.check_interface()
         if self.settings.reservoir > MAX_RESERVOIR:
-            raise InputError(f"Model 'sine' takes a reservoir of at most {MAX_RESERVOIR:,} units.")
+            raise InputError(
+                f"Model {self.settings.model!r} takes a reservoir of at most {MAX_RESERVOIR:,} units."
+            )
+
+    def check_interface(self) -> None:
+        if self.interface.pictures:
+            raise InputError(
+                "Model 'sine' takes no pictures. Choose 'retina', or set observation_kind=vector."
+            )
+
+    @property
+    def reading_count(self) -> int:
+        return self.interface.vector_size
 
     @property
     def size(self) -> int:
@@ -44,7 +56,7 @@ class SineFeatures(Extractor[SineSettings]):
 
     @property
     def array_shapes(self) -> dict[str, tuple[int, ...]]:
-        count, units = self.interface.vector_size, self.settings.reservoir
+        count, units = self.reading_count, self.settings.reservoir
         return {"means": (count + units,), "deviations": (count,), "whitening": (units, units)}
 
     @property
@@ -54,7 +66,7 @@ class SineFeatures(Extractor[SineSettings]):
     def __call__(
         self, inputs: Inputs, states: np.ndarray, last: Call | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        features, states = step(inputs[0], states, *self._scaling, *self._weights)
+        features, states = step(inputs[0], np.ascontiguousarray(states), *self._scaling, *self._weights)
         sines = features[:, self._plain_size : -1]
         np.sin(sines, out=sines)
         return features, states
@@ -62,7 +74,7 @@ class SineFeatures(Extractor[SineSettings]):
     def in_keras(self, inputs: Sequence[Any], states: Any) -> tuple[Any, Any]:
         from rcrc_keras.models.backend import keras
 
-        ops, count = keras.ops, self.interface.vector_size
+        ops, count = keras.ops, self.reading_count
         (means, gains, whitening), (recurrent, mixing) = self._scaling, self._weights
         z = ops.clip((inputs[0] - means[:count]) * gains, -LARGEST_READING, LARGEST_READING)
         echo = ops.tanh(ops.matmul(ops.concatenate([z, states], axis=1), recurrent))
@@ -76,17 +88,29 @@ class SineFeatures(Extractor[SineSettings]):
     def refitted(
         self, numbers: np.ndarray, logits: np.ndarray, is_final: np.ndarray
     ) -> tuple[Self, np.ndarray]:
-        count, units = self.interface.vector_size, self.settings.reservoir
+        count = self.reading_count
         means, variances = numbers.mean(axis=0, dtype=float), (numbers - numbers[0]).var(axis=0, dtype=float)
         if self.arrays:  # half way, so that readings which have become rare stay in range
             shift, old = means - self.arrays["means"][:count], self.arrays["deviations"].astype(float) ** 2
             means, variances = means - shift / 2, (variances + old) / 2 + shift**2 / 4
+        return self.scaled(means, variances, numbers, logits, is_final, {})
+
+    def scaled(
+        self,
+        means: np.ndarray,
+        variances: np.ndarray,
+        numbers: np.ndarray,
+        logits: np.ndarray,
+        is_final: np.ndarray,
+        others: Arrays,
+    ) -> tuple[Self, np.ndarray]:
+        """`refitted`, once the readings' statistics and any `others` of its arrays are known."""
+        count, units = self.reading_count, self.settings.reservoir
 
         def with_echoes(echo_means: np.ndarray, whitening: np.ndarray) -> tuple[Self, np.ndarray]:
             arrays = (np.append(means, echo_means), np.sqrt(variances), whitening)
-            fitted: Self = replace(
-                self, arrays={k: a.astype("f4") for k, a in zip(self.array_shapes, arrays, strict=True)}
-            )
+            own = {key: array.astype("f4") for key, array in zip(_SCALING, arrays, strict=True)}
+            fitted: Self = replace(self, arrays=own | others)
             actions = self.interface.actions.as_input(logits)
             return fitted, replay(numbers, actions, is_final, *fitted._scaling, self._weights[0])
 
@@ -103,7 +127,7 @@ class SineFeatures(Extractor[SineSettings]):
         return bool((np.sqrt(squares) <= 2 * self.arrays["deviations"]).all())
 
     def more_features(self, features: np.ndarray, count: int) -> np.ndarray:
-        mixing = _mixing(self.settings, self.interface.vector_size, "more sines", count)
+        mixing = _mixing(self.settings, self.reading_count, "more sines", count)
         return _sines(features[:, : self._plain_size], mixing)
 
     def penalties(self, variances: np.ndarray) -> np.ndarray:
@@ -114,20 +138,20 @@ class SineFeatures(Extractor[SineSettings]):
 
     @cached_property
     def _plain_size(self) -> int:
-        return self.interface.vector_size + self.settings.reservoir
+        return self.reading_count + self.settings.reservoir
 
     @cached_property
     def _scaling(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Means, the readings' gains, and the whitening. A reading that has never varied keeps its scale."""
         means, deviations, whitening = (
-            self.arrays.get(k, np.zeros(s, "f4")) for k, s in self.array_shapes.items()
+            self.arrays.get(key, np.zeros(self.array_shapes[key], "f4")) for key in _SCALING
         )
         whitening = whitening if self.arrays else np.eye(len(whitening), dtype="f4")
         return means, 1 / np.where(deviations > 0, deviations, 1), whitening
 
     @cached_property
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
-        settings, count = self.settings, self.interface.vector_size
+        settings, count = self.settings, self.reading_count
         return _recurrent(settings, count, self.interface.actions.logits), _mixing(
             settings, count, "sines", settings.features
         )

@@ -1,0 +1,2 @@
+# What `evolve` changes for CarRacing with domain_randomize. The retina sees edges whatever their colours.
+model: retina

@@ -1,0 +1,1 @@
+"""The default for pictures: random colour and edge filters, pooled and whitened, under sine units."""

@@ -1,0 +1,139 @@
+from copy import deepcopy
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from rcrc_kit import Toy, assert_same_run, drive, tiny, trained
+from scipy.fft import dctn
+
+import rcrc_keras as rc
+from rcrc_keras.agents.stored import read_agent
+from rcrc_keras.models.backend import keras
+from rcrc_keras.models.extractors.retina.pooling import pooling_for
+from rcrc_keras.training.loop import learner_for
+
+PICTURE = gym.spaces.Box(0, 255, (20, 20, 3), np.uint8)
+MIXED = gym.spaces.Dict(
+    depth=gym.spaces.Box(0, 1, (16, 16)), picture=PICTURE, speed=gym.spaces.Box(-9, 9, (2,))
+)
+SMALL = {"image_size": 16, "features": 8, "retina_readings": 6, "retina_patterns": 3, "generation_frames": 1}
+
+
+def toy(observations):
+    return gym.wrappers.TimeLimit(Toy(deepcopy(observations), gym.spaces.Box(-1, 1, (2,))), 6)
+
+
+def config_for(observations, **changes):
+    return rc.Config.from_yaml("evolve", env=lambda: toy(observations), **SMALL | changes)
+
+
+@pytest.mark.parametrize(("channels", "count", "side", "patterns"), [(3, 16, 64, 8), (1, 21, 9, 7)])
+def test_pooling_equals_a_plain_convolution_and_a_cosine_transform(channels, count, side, patterns):
+    pooling = pooling_for(1, 0, channels, count, side, patterns)
+    colours, left, above, low, high = pooling.filters
+    pictures = np.random.default_rng(0).integers(100, 160, (3, side, side, channels), np.uint8)
+    kernel = np.array([[0 * colours, -above * colours], [-left * colours, colours]])
+    steps = np.asarray(keras.ops.conv(pictures.astype("f4"), kernel))
+    responses = np.maximum(steps - high, low - steps).clip(0, 1)
+    assert np.mean((responses > 0) & (responses < 1)) > 0.1
+    fading = 1 / (1 + np.arange(patterns)) / 2 / (side - 1)
+    expected = dctn(responses, axes=(1, 2))[:, :patterns, :patterns] * np.outer(fading, fading)[..., None]
+    np.testing.assert_allclose(pooling(pictures), expected.reshape(3, -1), atol=1e-5)
+
+
+def test_fitting_gives_the_features_that_playing_would():
+    extractor, random = learner_for(config_for(MIXED, reservoir=4)).player.extractor, np.random.default_rng(0)
+    MIXED.seed(0)
+    inputs = extractor.interface.encode([MIXED.sample() for _ in range(40)], 16)
+    logits = random.normal(size=(40, 2)).astype("f4")
+    fitted, expected = extractor.refitted(extractor.numbers(inputs), logits, np.arange(40) % 20 == 19)
+    states = fitted.initial_states(2)
+    for step in range(20):
+        features, states = fitted([part[step::20] for part in inputs], states)
+        states = fitted.after(states, logits[step::20])
+        np.testing.assert_allclose(features, expected[step::20], atol=2e-3)
+
+
+def test_a_small_ball_can_be_located_beside_a_large_score():
+    def scenes(scores):
+        frames, places = (
+            np.full((len(scores), 64, 64, 3), 60, np.uint8),
+            random.integers(16, 60, (len(scores), 2)),
+        )
+        for frame, (row, column), score in zip(frames, places, scores, strict=True):
+            frame[row : row + 2, column : column + 2] = 240
+            frame[1:7, 4 : 8 + 4 * score] = (90, 190, 90)
+        return extractor.numbers([frames]), places
+
+    def features_of(numbers):
+        return np.column_stack(
+            [(numbers - fitted.arrays["centre"]) @ fitted.arrays["axes"], np.ones(len(numbers))]
+        )
+
+    random = np.random.default_rng(0)
+    extractor = learner_for(rc.Config.from_yaml("evolve", env=lambda: toy(PICTURE))).player.extractor
+    numbers, places = scenes(np.arange(900) // 300)
+    fitted, _ = extractor.refitted(numbers, np.zeros((900, 2), "f4"), np.zeros(900, bool))
+    weights = np.linalg.lstsq(features_of(numbers), places)[0]
+    numbers, places = scenes(np.arange(90) // 30)
+    assert np.abs(features_of(numbers) @ weights - places).mean() < 0.5
+
+
+@pytest.mark.parametrize("observations", [PICTURE, MIXED], ids=["picture", "mixed"])
+def test_act_evaluate_and_keras_agree_on_a_saved_agent(observations, tmp_path):
+    run = trained(config_for(observations, generations=2), tmp_path)
+    seen, actions, score = drive(run.agent, toy(observations), 3)
+    found = rc.evaluate(run, 4, workers=1, progress=False, env=lambda: toy(observations))
+    assert found.scores[3] == pytest.approx(score, abs=1e-6)
+    loaded = keras.saving.load_model(tmp_path / "agent.keras")
+    states = loaded.initial_state().reservoir
+    for observation, action in zip(seen, actions, strict=True):
+        found, states = loaded(loaded.interface.encode([observation], 16), states)
+        np.testing.assert_allclose(found[0], action, atol=1e-3)
+
+
+def test_resuming_and_batches_change_no_bit(tmp_path):
+    config = config_for(PICTURE, generations=5)
+    trained(config.replace(generations=3, batch_size=3), tmp_path / "cut")
+    assert_same_run(
+        trained(config.replace(batch_size=3), tmp_path / "cut"), trained(config, tmp_path / "whole")
+    )
+
+
+def test_the_default_solves_the_maze(tmp_path):
+    run = trained(rc.Config.from_yaml("evolve", env="GoalMaze-v0", max_frames=12_000), tmp_path)
+    assert rc.evaluate(run, 30, workers=1, progress=False).mean == 1
+
+
+def test_the_papers_model_keeps_its_own_preset_values():
+    default = rc.Config.from_yaml("evolve", env="GoalMaze-v0")
+    paper = default.replace(model="rcrc")
+    assert (default.model, paper.features, paper.reservoir, paper.leak_rate) == ("retina", 512, 512, 0.6)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"env": "CartPole-v1", "model": "retina"}, "needs a picture"),
+        ({"env": "GoalMaze-v0", "kernels": [4, 4, 4]}, "model 'retina' ignores kernels"),
+        ({"kernels": [4, 4, 4]}, "model 'dense_esn' ignores kernels.*such as 'rcrc'"),
+    ],
+)
+def test_what_it_cannot_use_is_named(changes, message):
+    with pytest.raises(rc.InputError, match=message):
+        learner_for(rc.Config.from_yaml("evolve", **changes))
+
+
+@pytest.mark.parametrize("recipe", ["paper", "imitate"])
+def test_other_learners_fit_the_axes_on_random_play(recipe, tmp_path):
+    changes = {"teacher_generations": 1, "polish_after": 2} if recipe == "imitate" else {}
+    run = trained(tiny(recipe=recipe, model="retina", retina_readings=4, **changes), tmp_path)
+    assert read_agent(run).extractor.arrays["axes"].any()
+    assert run.agent.readout[:4].any()
+
+
+def test_random_colours_bring_the_retina():
+    plain, coloured = (
+        rc.Config.from_yaml("evolve", env_kwargs={"domain_randomize": x}) for x in (False, True)
+    )
+    assert (plain.model, coloured.model, coloured.frame_skip) == ("dense_esn", "retina", plain.frame_skip)
