@@ -13,5 +13,5 @@ variants:
   paper weight scales: {scaling: fixed, dense_scale: 0.06, input_scale: 0.06}
   retina: {model: retina}
 seeds: [0]
-frames: 1500000
+frames: 1000000
 episodes: 128
