@@ -18,6 +18,7 @@ from rcrc_keras.experiments.rcrc.claims import paired_gain
 from rcrc_keras.experiments.rcrc.driving import is_car_racing, tested
 from rcrc_keras.experiments.rcrc.paper import PAPER
 from rcrc_keras.experiments.suite import tasks  # noqa: F401 (it registers the CartPole without velocities)
+from rcrc_keras.figures import tidy
 from rcrc_keras.files import replacing
 from rcrc_keras.report import Claim, verdict
 from rcrc_keras.training.runs import Run
@@ -98,7 +99,7 @@ def against_random(outcomes: Mapping[str, Outcome]) -> Figure:
         axes.axhline(random.mean(), color="0.3", linestyle="--", label="Test: a random policy")
         axes.set(title=name, xlabel="Training frames", ylabel="Mean score", xlim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter())
-        axes.grid(alpha=0.3)
+        tidy(axes)
         if number == 1:
             figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure

@@ -5,7 +5,9 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_SIZE = (7.2, 4)
+from rcrc_keras.figures import COLOURS, legend_outside, tidy
+
+_SIZE = (8.4, 4)
 
 
 def _bars_and_seeds(table: pd.DataFrame, x: str, y: str, hue: str) -> tuple[Figure, Axes]:
@@ -15,6 +17,7 @@ def _bars_and_seeds(table: pd.DataFrame, x: str, y: str, hue: str) -> tuple[Figu
     dark = ["0.15"] * table[hue].nunique()
     sns.stripplot(table, x=x, y=y, hue=hue, dodge=True, jitter=False, palette=dark, legend=False, ax=axes)
     axes.set_title("Bars are means, and dots are seeds", fontsize=10)
+    tidy(axes)
     return figure, axes
 
 
@@ -22,18 +25,23 @@ def side_by_side(scores: pd.DataFrame) -> Figure:
     layout = (scores.extractors > 1).map({False: "One wide extractor", True: "Several narrow ones"})
     figure, axes = _bars_and_seeds(scores.assign(layout=layout), "total_features", "simulator_mean", "layout")
     axes.set(xlabel="Visual features in all", ylabel="Simulator score on validation tracks")
-    axes.legend(loc="lower right")
+    legend_outside(figure)
     return figure
 
 
 def prediction(errors: pd.DataFrame) -> Figure:
     figure = Figure(_SIZE, layout="constrained")
     axes = figure.subplots()
-    sns.lineplot(errors, x="steps", y="relative_error", hue="predictor", errorbar=("pi", 100), ax=axes)
+    lines = {
+        "hue": "predictor",
+        "palette": list(COLOURS[: errors.predictor.nunique()]),
+        "errorbar": ("pi", 100),
+    }
+    sns.lineplot(errors, x="steps", y="relative_error", ax=axes, **lines)
     axes.set(xlabel="Steps ahead", ylabel="Squared error, relative to the mean's", ylim=(0, None))
     axes.set_title("Lines are means, and bands the range over seeds", fontsize=10)
-    axes.grid(alpha=0.3)
-    axes.legend(loc="lower right", ncols=2)
+    tidy(axes)
+    legend_outside(figure)
     return figure
 
 
@@ -44,5 +52,5 @@ def maze_returns(scores: pd.DataFrame) -> Figure:
     axes.axhline(scores.optimum.iloc[0], color="0.3", linestyle="--", label="value iteration")
     axes.axhline(0, color="black", linewidth=0.8)
     axes.set(xlabel="", ylabel="Discounted return")
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_outside(figure)
     return figure

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rcrc_keras.envs.maze.goal_maze import CELL_PIXELS, MOVES, GoalMaze
+from rcrc_keras.figures import COLOURS, band, legend_outside, tidy
 from rcrc_keras.seeds import stream
 from rcrc_keras.training.q_learning.learner import MazePolicy
 
-_SIZE = (6.4, 3.8)
+_SIZE, _WITH_LEGEND = (6.4, 3.8), (8.4, 3.8)
 
 
 def observations(maze: GoalMaze, policy: MazePolicy) -> Figure:
@@ -46,19 +47,17 @@ def confusion(counts: pd.DataFrame) -> Figure:
 
 
 def value_curves(policies: Mapping[int, MazePolicy], true_mean: float) -> Figure:
-    """Figure 4, with a line for each seed. Every round starts again from Q = 0, on more data."""
+    """Figure 4. Every round starts again from Q = 0, on more data."""
     history = pd.concat([policy.history.assign(seed=seed) for seed, policy in policies.items()])
-    figure = Figure(_SIZE, layout="constrained")
+    figure = Figure(_WITH_LEGEND, layout="constrained")
     axes = figure.subplots()
     axes.axhline(true_mean, color="black", linestyle=":", label="true mean over floor cells")
-    history["data"] = [f"round {n} ({steps:,} steps)" for n, steps in history[["round", "steps"]].to_numpy()]
-    sns.lineplot(
-        history, x="sweep", y="mean_value", hue="data", units="seed", estimator=None, lw=0.8, ax=axes
-    )
+    for ((number, steps), rows), colour in zip(history.groupby(["round", "steps"]), COLOURS, strict=False):
+        curves = [(own["sweep"], own["mean_value"]) for _, own in rows.groupby("seed")]
+        band(axes, curves, color=colour, label=f"round {number} ({steps:,} steps)")
     axes.set(xlabel="Sweep of Q-iteration", ylabel="Mean predicted value of the visited states", ylim=(0, 1))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(loc="lower right")
-    return figure
+    return _banded(figure)
 
 
 def eigenvalues(values: np.ndarray, shown: int = 100) -> Figure:
@@ -68,29 +67,30 @@ def eigenvalues(values: np.ndarray, shown: int = 100) -> Figure:
     axes.plot(np.arange(1, shown + 1), values[:shown], marker=".")
     axes.set(xlabel=f"Principal component (the first {shown} of {len(values)})", ylabel="Eigenvalue")
     axes.set_ylim(bottom=0)
+    tidy(axes)
     return figure
 
 
 def few_features(scores: pd.DataFrame, quoted: Mapping[int, float]) -> Figure:
-    """Bands span the seeds. `quoted` is the paper's H-ELM accuracy by number of features."""
-    figure = Figure(_SIZE, layout="constrained")
+    """`quoted` is the paper's H-ELM accuracy by number of features."""
+    figure = Figure(_WITH_LEGEND, layout="constrained")
     axes = figure.subplots()
     lines = {"hue": "encoder", "style": "classifier", "marker": "o", "errorbar": ("pi", 100)}
-    sns.lineplot(scores, x="features", y="accuracy", ax=axes, **lines)
+    sns.lineplot(scores, x="features", y="accuracy", ax=axes, palette=list(COLOURS[:2]), **lines)
     sizes = [size for size in quoted if size in set(scores["features"])]
     axes.plot(sizes, [quoted[size] for size in sizes], "kx", label="H-ELM (quoted)")
     axes.set(xlabel="Features", ylabel="Test accuracy (%)", xticks=sorted(set(scores["features"])))
-    axes.legend(loc="lower right", fontsize="small")
-    return figure
+    return _banded(figure)
 
 
 def noisy_classification(scores: pd.DataFrame) -> Figure:
-    """Bands span the seeds."""
-    figure = Figure(_SIZE, layout="constrained")
+    figure = Figure(_WITH_LEGEND, layout="constrained")
     axes = figure.subplots()
-    sns.lineplot(scores, x="noise", y="accuracy", hue="encoder", marker="o", errorbar=("pi", 100), ax=axes)
+    for (name, rows), colour in zip(scores.groupby("encoder", sort=False), COLOURS, strict=False):
+        curves = [(own.noise, own.accuracy) for _, own in rows.sort_values("noise").groupby("seed")]
+        band(axes, curves, color=colour, label=name, marker="o")
     axes.set(xlabel="Noise variance", ylabel="Test accuracy (%)")
-    return figure
+    return _banded(figure)
 
 
 def robustness(noise: pd.DataFrame, size: pd.DataFrame) -> Figure:
@@ -105,4 +105,12 @@ def robustness(noise: pd.DataFrame, size: pd.DataFrame) -> Figure:
         axes.set(xlabel=f"{label}, and runs that converged", xlim=(-0.5, len(levels) - 0.5))
     lowest = pd.concat([noise, size])["optimal"].min()
     figure.axes[0].set(ylabel="Optimal actions (%)", ylim=(np.fmin(lowest - 0.1, 99), 100.1))
+    tidy(*figure.axes)
+    return figure
+
+
+def _banded(figure: Figure) -> Figure:
+    figure.axes[0].set_title("Lines are means, and bands the range over seeds", fontsize=10)
+    tidy(*figure.axes)
+    legend_outside(figure)
     return figure
