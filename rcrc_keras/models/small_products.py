@@ -80,45 +80,78 @@ def _multiply_add(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, total: ir.Val
     return builder.add(total, builder.add(even, odd))
 
 
-def _emit_tile(builder: ir.IRBuilder, rows: int, vector: ir.VectorType, arguments: list[ir.Value]) -> None:
+def _emit_tile(
+    builder: ir.IRBuilder, size: int, is_wide: bool, vector: ir.VectorType, arguments: list[ir.Value]
+) -> None:
     """Numba's own loops keep their sums in memory; only explicit vectors keep them in registers."""
-    a, a_step, b, b_step, out, out_step, depth, ahead, ahead_step = arguments
-    int32 = cgutils.int32_t
+    a, a_step, b, b_step, out, out_step, depth, other, other_step = arguments
+    int32, index = cgutils.int32_t, a.type
 
-    def pointer(kind: ir.Type, start: ir.Value, index: ir.Value, step: ir.Value) -> ir.Value:
-        return builder.inttoptr(builder.add(start, builder.mul(index, step)), kind.as_pointer())
+    def at(start: ir.Value, count: ir.Value, step: ir.Value) -> ir.Value:
+        return builder.add(start, builder.mul(count, step))
 
-    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(rows)]
+    def pointer(kind: ir.Type, address: ir.Value) -> ir.Value:
+        return builder.inttoptr(address, kind.as_pointer())
+
+    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(size)]
     with cgutils.for_range(builder, depth) as loop:
-        later = pointer(cgutils.int8_t, ahead, loop.index, ahead_step)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
-        line = builder.load(pointer(vector, b, loop.index, b_step), align=4)
-        column = builder.add(a, builder.mul(loop.index, a.type(4)))
-        for row, total in enumerate(sums):
-            factor = builder.load(pointer(vector.element, column, a.type(row), a_step))
+        if not is_wide:
+            later = pointer(cgutils.int8_t, at(other, loop.index, other_step))
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
+        column, row = at(a, loop.index, index(4)), at(b, loop.index, b_step)
+        for number, total in enumerate(sums):
+            if is_wide or not number:
+                line = builder.load(pointer(vector, at(row, index(number), other_step)), align=4)
+            factor = builder.load(pointer(vector.element, at(column, index(number), a_step)))
             factors = repeated(builder, factor)
             builder.store(_multiply_add(builder, factors, line, builder.load(total)), total)
-    for row, total in enumerate(map(builder.load, sums)):
+    for number, total in enumerate(map(builder.load, sums)):
         result = total if vector == FLOATS else builder.sitofp(total, FLOATS)
-        builder.store(result, pointer(FLOATS, out, a.type(row), out_step), align=4)
+        builder.store(result, pointer(FLOATS, at(out, index(number), out_step)), align=4)
 
 
-@intrinsic
-def _tile(_: Any, like: Any, rows: Any, arguments: Any) -> Any:
-    """out = a @ b for `rows` × LANES results. Addresses and steps are bytes; `ahead` is prefetched."""
-    vector = FLOATS if like.dtype == types.float32 else _INTS
+def _tile(is_wide: bool) -> Any:
+    """out = a @ b for `size` × LANES results. Addresses and steps are bytes.
 
-    def emit(_context: Any, builder: ir.IRBuilder, _signature: Any, values: Any) -> None:
-        for count in range(1, TILE_ROWS + 1):
-            with builder.if_then(builder.icmp_signed("==", values[1], values[1].type(count))):
-                _emit_tile(builder, count, vector, cgutils.unpack_tuple(builder, values[2]))
+    In a tall tile, the rows of `a` share `b`, and `other` is prefetched. In a wide one, each has its own `b`,
+    `other_step` from the last. That suits a lone frame, which waits for memory: reading several places side
+    by side is twice as fast as reading one.
+    """
 
-    return types.void(like, types.intp, types.UniTuple(types.intp, 9)), emit
+    @intrinsic
+    def tile(_: Any, like: Any, size: Any, arguments: Any) -> Any:
+        vector = FLOATS if like.dtype == types.float32 else _INTS
+
+        def emit(_context: Any, builder: ir.IRBuilder, _signature: Any, values: Any) -> None:
+            for count in range(1, TILE_ROWS + 1):
+                with builder.if_then(builder.icmp_signed("==", values[1], values[1].type(count))):
+                    _emit_tile(builder, count, is_wide, vector, cgutils.unpack_tuple(builder, values[2]))
+
+        return types.void(like, types.intp, types.UniTuple(types.intp, 9)), emit
+
+    return tile
+
+
+_tall_tile, _wide_tile = _tile(False), _tile(True)
 
 
 @cached_njit()
 def _address(array: np.ndarray) -> int:
     return np.intp(array.ctypes.data)  # type: ignore[return-value]
+
+
+@cached_njit(_nrt=False)
+def multiply_each(a: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
+    """out[i] = a[i] @ panels[i] for up to TILE_ROWS rows, to the same bits as `multiply`."""
+    count, width, depth, _ = panels.shape
+    if not (
+        count <= min(len(a), len(out), TILE_ROWS) and depth <= a.shape[1] and width <= out.shape[1] // LANES
+    ):
+        raise ValueError("The shapes of a product do not match.")
+    for panel in range(width):
+        left, right = (_address(a), a.strides[0]), (_address(panels) + panel * panels.strides[1], PANEL_BYTES)
+        results = _address(out) + panel * PANEL_BYTES, out.strides[0]
+        _wide_tile(panels, count, (*left, *right, *results, depth, 0, panels.strides[0]))
 
 
 _SIGNATURES = [types.void(x[:, :], x[:, :, :], types.float32[:, :, :]) for x in (types.float32, types.int32)]
@@ -131,6 +164,14 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     if out.shape != (count, rows, width) or b.shape[1] != depth or width % LANES:
         raise ValueError("The shapes of a product do not match.")
     a_step, b_step, out_step = a.strides[0], b.strides[1], out.strides[1]
+    if rows == 1 and width == LANES:
+        for index in range(0, count, TILE_ROWS):
+            right = _address(b) + index * b.strides[0], b_step
+            results = _address(out) + index * out.strides[0], out.strides[0]
+            _wide_tile(
+                b, min(count - index, TILE_ROWS), (_address(a), 0, *right, *results, depth, 0, b.strides[0])
+            )
+        return
     tiles = -(-rows // TILE_ROWS)
     height, taller = divmod(rows, tiles)  # even tiles, because a very short one waits on its own sums
     # While one matrix of `b` is in use, the next is fetched from memory at an even pace.
@@ -143,7 +184,7 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
             for tile in range(tiles):
                 tall = height + (tile < taller)
                 arguments = (a_start, a_step, b_start, b_step, out_start, out_step, depth, ahead, pace)
-                _tile(b, tall, arguments)  # type: ignore[call-arg]
+                _tall_tile(b, tall, arguments)
                 a_start, out_start = a_start + tall * a_step, out_start + tall * out_step
                 ahead += depth * pace
 

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from rcrc_keras.compiling import cached_njit, source_stamp
 from rcrc_keras.models import small_products
-from rcrc_keras.models.small_products import LANES, multiply
+from rcrc_keras.models.small_products import LANES, multiply, multiply_each
 
 STAMP = source_stamp(small_products.__file__)
 # A minimax fit of tanh(x)/x up to the limit, as one polynomial in x² over another; highest powers first.
@@ -115,13 +115,17 @@ def _mix(count: int, terms: np.ndarray, panels: np.ndarray, scratch: Scratch) ->
     (_, frames, filters), channels = scratch.products.shape, scratch.factors.shape[2]
     waves, mixed = scratch.waves.reshape(len(terms), 4, -1), scratch.mixed.reshape(len(terms), 4, -1)
     factors, products = scratch.factors.reshape(6, -1), scratch.products.reshape(6, -1)
-    left = scratch.factors.view(panels.dtype)[:, :count, : panels.shape[2]]
+    words = scratch.factors.view(panels.dtype)
+    left, lone = words[:, :count, : panels.shape[2]], words.reshape(6, -1)
     out = scratch.products.reshape(6, frames, -1, LANES).transpose(0, 2, 1, 3)[:, :, :count]
     matrix = 0
     for v, needed in enumerate(terms):
         _spread(waves[v], count * channels, factors)
-        for term in range(needed):
-            multiply(left[term], panels[matrix + term], out[term])
+        if count == 1:
+            multiply_each(lone, panels[matrix : matrix + needed], products)
+        else:
+            for term in range(needed):
+                multiply(left[term], panels[matrix + term], out[term])
         matrix += needed
         products[needed:, : count * filters] = 0
         _gather(products, count * filters, mixed[v])
