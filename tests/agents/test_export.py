@@ -4,11 +4,13 @@ import onnxruntime
 import pytest
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
+from onnx import numpy_helper, parser
 from rcrc_kit import CARTPOLE, Toy, drive, every_model, fitted_agent, random_agent, tiny
 from typer.testing import CliRunner
 
 import rcrc_keras as rc
 from rcrc_keras import cli
+from rcrc_keras.agents.exporting import large_kernels
 from rcrc_keras.agents.exporting.raw_inputs import encoded
 from rcrc_keras.envs.spaces.interface import Interface
 from rcrc_keras.models.backend import keras, tf
@@ -101,6 +103,35 @@ def test_pictures_are_prepared_to_the_same_bytes(space):
     raw = np.array([space.sample(), space.sample()])
     found = encoded(interface, {(): keras.ops.array(raw)}, 16)
     np.testing.assert_array_equal(found, interface.encode(raw, 16))
+
+
+@pytest.mark.parametrize(
+    ("size", "side", "stride", "pads", "is_rewritten"),
+    [
+        (32, 14, 2, "6, 6, 6, 6", True),
+        (33, 18, 2, "8, 8, 9, 9", True),
+        (20, 9, 1, "4, 4, 4, 4", True),
+        (32, 14, 2, "0, 0, 0, 0", False),
+        (32, 3, 1, "1, 1, 1, 1", False),
+    ],
+)
+def test_large_kernels_are_rewritten_to_the_same_function(
+    size, side, stride, pads, is_rewritten, monkeypatch
+):
+    monkeypatch.setattr(large_kernels, "MIN_COST", 0)
+    model = parser.parse_model(f"""<ir_version: 9, opset_import: ["": 18]>
+        graph (float[n, 3, {size}, {size}] x) => (float[n, 5, height, width] y) {{
+            inner = Identity(x)
+            y = Conv<strides = [{stride}, {stride}], pads = [{pads}]>(inner, kernel)
+        }}""")
+    random = np.random.default_rng(0)
+    model.graph.initializer.append(numpy_helper.from_array(random.random((5, 3, side, side), "f4"), "kernel"))
+    inputs = {"x": random.normal(size=(2, 3, size, size)).astype("f4")}
+    expected = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    large_kernels.speed_up_convolutions(model)
+    assert ("kernel" not in [each.name for each in model.graph.initializer]) == is_rewritten
+    found = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_keras_own_export_writes_a_saved_model_and_litert(tmp_path):

@@ -9,6 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from rcrc_keras.agents.exporting.frame_model import FrameModel
+from rcrc_keras.agents.exporting.large_kernels import speed_up_convolutions
 from rcrc_keras.agents.stored import StoredAgent
 from rcrc_keras.errors import InputError, first_line
 from rcrc_keras.models.backend import keras
@@ -19,6 +20,7 @@ OPSET = 18
 def as_onnx(agent: StoredAgent, space: gym.Space) -> onnx.ModelProto:
     frame = FrameModel(agent, space)
     model = _converted(frame.call, frame.specs)
+    speed_up_convolutions(model)
     if agent.settings.frame_skip > 1:
         _skip_while_held(model.graph, _converted(frame.waiting, frame.specs[-1:]).graph)
     for value in (*model.graph.input, *model.graph.output):
