@@ -9,7 +9,9 @@ import pandas as pd
 COLUMNS = ["case", "contender", "rate", "unit", "ours_times_faster", "note"]
 
 
-def measure_rates(contenders: Mapping[str, Callable[[], float]], rounds: int = 5) -> dict[str, float]:
+def measure_rates(
+    contenders: Mapping[str, Callable[[], float]], rounds: int = 5, clock: Callable[[], float] = perf_counter
+) -> dict[str, float]:
     """Median units of work a second. Each contender does some work and returns how much, such as frames."""
     for work in contenders.values():
         work()  # Compiling and tracing happen here, untimed.
@@ -17,9 +19,9 @@ def measure_rates(contenders: Mapping[str, Callable[[], float]], rounds: int = 5
     # Taking turns spreads any change in the machine's load over all contenders.
     for _ in range(rounds):
         for name, work in contenders.items():
-            start = perf_counter()
+            start = clock()
             amount = work()
-            rates[name].append(amount / (perf_counter() - start))
+            rates[name].append(amount / (clock() - start))
     return {name: median(measured) for name, measured in rates.items()}
 
 
