@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from rcrc_keras.agents.stored import StoredAgent, read_agent
 from rcrc_keras.errors import InputError
-from rcrc_keras.models.small_products import Linear
 
 
 class AgentState(NamedTuple):
@@ -43,7 +42,7 @@ def act(agent: StoredAgent, observation: Any, state: AgentState) -> tuple[Any, A
 
     def step(rows: Any) -> tuple[np.ndarray, np.ndarray]:
         features, pending = extractor([each[rows] for each in inputs], memory[rows])
-        logits = Linear(agent.readout)(features)
+        logits = agent.linear(features)
         return extractor.interface.actions.squash(logits), extractor.after(pending, logits)
 
     is_due = frames % agent.settings.frame_skip == 0

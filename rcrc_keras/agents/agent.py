@@ -18,12 +18,27 @@ from rcrc_keras.errors import InputError
 from rcrc_keras.models.backend import keras
 
 
+class _Readout(keras.Variable):
+    """Reading from the backend takes a sixth of a step, so it waits until the weight may have changed."""
+
+    is_touched = False
+
+    @property
+    def value(self) -> Any:
+        self.is_touched = True  # for good, since an optimizer may keep what this returns
+        return super().value
+
+    def assign(self, value: Any) -> Any:
+        self.is_touched = True
+        return super().assign(value)
+
+
 class Controller(keras.layers.Layer):
     """logits = features · readout. It is the only part of an agent that learns."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, readout: np.ndarray) -> None:
         super().__init__(name="controller")
-        self.readout = self.add_weight(shape=shape, initializer="zeros", name="readout")
+        self.readout = _Readout(readout, name="readout")
 
     def call(self, features: Any) -> Any:
         return keras.ops.matmul(features, self.readout)
@@ -52,9 +67,8 @@ class Agent(keras.Model):
         arrays = stored.extractor.arrays
         for name, array in arrays.items():
             self.add_weight(shape=array.shape, initializer="zeros", trainable=False, name=name).assign(array)
-        self.controller = Controller(stored.readout.shape)
-        self.controller.readout.assign(stored.readout)
-        self.built = True
+        self.controller = Controller(stored.readout)
+        self.built, self.controller.readout.is_touched = True, False
 
     @property
     def extractor(self) -> Any:
@@ -63,11 +77,12 @@ class Agent(keras.Model):
     @property
     def readout(self) -> np.ndarray:
         """(features, logits); the last row is the bias."""
-        return self.controller.readout.numpy()
+        return self.stored.readout.copy()
 
     @property
     def stored(self) -> StoredAgent:
-        return replace(self._stored, readout=self.readout)
+        weight = self.controller.readout
+        return replace(self._stored, readout=weight.numpy()) if weight.is_touched else self._stored
 
     def with_readout(self, readout: np.ndarray) -> Self:
         """A copy with another readout.
@@ -75,7 +90,7 @@ class Agent(keras.Model):
         Args:
             readout: (features, logits), with the bias as its last row.
         """
-        if (readout := np.asarray(readout, np.float32)).shape != self.readout.shape:
+        if (readout := np.array(readout, np.float32)).shape != self.readout.shape:
             raise InputError(f"Expected a readout of shape {self.readout.shape}, got {readout.shape}.")
         return type(self)(replace(self._stored, readout=readout))
 

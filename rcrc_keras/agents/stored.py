@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -21,6 +22,7 @@ from rcrc_keras.files import replacing
 from rcrc_keras.models.extractors.extractor import Arrays, Extractor, extractor_for
 from rcrc_keras.models.extractors.supplied.snapshot import Snapshot
 from rcrc_keras.models.keras_archive import KerasArchive
+from rcrc_keras.models.small_products import Linear
 
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "shipped"
@@ -77,6 +79,10 @@ class StoredAgent:
         agent = cls.of(config, interface, weights[READOUT], arrays, origin)
         agent.extractor.check(list(map(float, description["fingerprint"])))
         return agent
+
+    @cached_property
+    def linear(self) -> Linear:
+        return Linear(self.readout)
 
     def description(self) -> dict[str, Any]:
         own = self.settings.extractor

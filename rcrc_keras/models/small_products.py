@@ -7,6 +7,7 @@ Factors are float32, or pairs of int16 that are viewed as int32. A pair takes th
 about its time, and its sums are exact.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ PANEL_BYTES = 4 * LANES
 MAX_INT16, MAX_INT32 = 2**15 - 1, 2**31 - 1
 
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+type Load = Callable[[int], ir.Value]  # one row's lanes, from the matrix of that number
 
 
 def whole_lanes(count: int) -> int:
@@ -80,59 +82,74 @@ def _multiply_add(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, total: ir.Val
     return builder.add(total, builder.add(even, odd))
 
 
+def _shared(builder: ir.IRBuilder, load: Load, size: int) -> list[ir.Value]:
+    """Every row of `a` meets the same matrix."""
+    return [load(0)] * size
+
+
+def _separate(builder: ir.IRBuilder, load: Load, size: int) -> list[ir.Value]:
+    """Each meets its own. A lone frame waits for memory, which is twice as fast if read at several places."""
+    return [load(number) for number in range(size)]
+
+
+def _gaussian(builder: ir.IRBuilder, load: Load, size: int) -> list[ir.Value]:
+    """Each three meet c, d − c and c + d, for which only the two matrices c and d need be read."""
+    pairs = [(load(2 * number), load(2 * number + 1)) for number in range(size // 3)]
+    return [line for c, d in pairs for line in (c, builder.fsub(d, c), builder.fadd(c, d))]
+
+
 def _emit_tile(
-    builder: ir.IRBuilder, size: int, is_wide: bool, vector: ir.VectorType, arguments: list[ir.Value]
+    builder: ir.IRBuilder, size: int, lines: Callable, vector: ir.VectorType, arguments: list[ir.Value]
 ) -> None:
     """Numba's own loops keep their sums in memory; only explicit vectors keep them in registers."""
-    a, a_step, b, b_step, out, out_step, depth, other, other_step = arguments
+    a, a_step, b, b_step, out, out_step, depth, ahead, matrix_step = arguments
     int32, index = cgutils.int32_t, a.type
 
     def at(start: ir.Value, count: ir.Value, step: ir.Value) -> ir.Value:
         return builder.add(start, builder.mul(count, step))
 
-    def pointer(kind: ir.Type, address: ir.Value) -> ir.Value:
-        return builder.inttoptr(address, kind.as_pointer())
+    def pointer(kind: ir.Type, start: ir.Value, count: ir.Value, step: ir.Value) -> ir.Value:
+        return builder.inttoptr(at(start, count, step), kind.as_pointer())
 
     sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(size)]
     with cgutils.for_range(builder, depth) as loop:
-        if not is_wide:
-            later = pointer(cgutils.int8_t, at(other, loop.index, other_step))
+        if lines is _shared:
+            later = pointer(cgutils.int8_t, ahead, loop.index, matrix_step)
             call(builder, "llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
         column, row = at(a, loop.index, index(4)), at(b, loop.index, b_step)
-        for number, total in enumerate(sums):
-            if is_wide or not number:
-                line = builder.load(pointer(vector, at(row, index(number), other_step)), align=4)
-            factor = builder.load(pointer(vector.element, at(column, index(number), a_step)))
-            factors = repeated(builder, factor)
+        met = lines(
+            builder, lambda n: builder.load(pointer(vector, row, index(n), matrix_step), align=4), size
+        )
+        for number, (total, line) in enumerate(zip(sums, met, strict=True)):
+            factors = repeated(builder, builder.load(pointer(vector.element, column, index(number), a_step)))
             builder.store(_multiply_add(builder, factors, line, builder.load(total)), total)
     for number, total in enumerate(map(builder.load, sums)):
         result = total if vector == FLOATS else builder.sitofp(total, FLOATS)
-        builder.store(result, pointer(FLOATS, at(out, index(number), out_step)), align=4)
+        builder.store(result, pointer(FLOATS, out, index(number), out_step), align=4)
 
 
-def _tile(is_wide: bool) -> Any:
+def _tile(for_floats: Callable, for_ints: Callable, sizes: range = range(1, TILE_ROWS + 1)) -> Any:
     """out = a @ b for `size` × LANES results. Addresses and steps are bytes.
 
-    In a tall tile, the rows of `a` share `b`, and `other` is prefetched. In a wide one, each has its own `b`,
-    `other_step` from the last. That suits a lone frame, which waits for memory: reading several places side
-    by side is twice as fast as reading one.
+    The last step is between the matrices of `b` or, where one is shared, the pace of prefetching `ahead`.
     """
 
     @intrinsic
     def tile(_: Any, like: Any, size: Any, arguments: Any) -> Any:
-        vector = FLOATS if like.dtype == types.float32 else _INTS
+        lines, vector = (for_floats, FLOATS) if like.dtype == types.float32 else (for_ints, _INTS)
 
         def emit(_context: Any, builder: ir.IRBuilder, _signature: Any, values: Any) -> None:
-            for count in range(1, TILE_ROWS + 1):
+            for count in sizes:
                 with builder.if_then(builder.icmp_signed("==", values[1], values[1].type(count))):
-                    _emit_tile(builder, count, is_wide, vector, cgutils.unpack_tuple(builder, values[2]))
+                    _emit_tile(builder, count, lines, vector, cgutils.unpack_tuple(builder, values[2]))
 
         return types.void(like, types.intp, types.UniTuple(types.intp, 9)), emit
 
     return tile
 
 
-_tall_tile, _wide_tile = _tile(False), _tile(True)
+_tall_tile, _wide_tile = _tile(_shared, _shared), _tile(_separate, _separate)
+_complex_tile = _tile(_gaussian, _separate, range(3, TILE_ROWS + 1, 3))
 
 
 @cached_njit()
@@ -141,17 +158,16 @@ def _address(array: np.ndarray) -> int:
 
 
 @cached_njit(_nrt=False)
-def multiply_each(a: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
-    """out[i] = a[i] @ panels[i] for up to TILE_ROWS rows, to the same bits as `multiply`."""
-    count, width, depth, _ = panels.shape
-    if not (
-        count <= min(len(a), len(out), TILE_ROWS) and depth <= a.shape[1] and width <= out.shape[1] // LANES
-    ):
-        raise ValueError("The shapes of a product do not match.")
-    for panel in range(width):
+def multiply_complex(a: np.ndarray, count: int, panels: np.ndarray, out: np.ndarray) -> None:
+    """Three or six rows, each times its own of Gauss's matrices, to the same bits as `multiply`.
+
+    In float32, `panels` has only c and d of each c + di. In int16 it has all three, as each is rounded alone.
+    """
+    depth = panels.shape[2]
+    for panel in range(panels.shape[1]):
         left, right = (_address(a), a.strides[0]), (_address(panels) + panel * panels.strides[1], PANEL_BYTES)
         results = _address(out) + panel * PANEL_BYTES, out.strides[0]
-        _wide_tile(panels, count, (*left, *right, *results, depth, 0, panels.strides[0]))
+        _complex_tile(panels, count, (*left, *right, *results, depth, 0, panels.strides[0]))
 
 
 _SIGNATURES = [types.void(x[:, :], x[:, :, :], types.float32[:, :, :]) for x in (types.float32, types.int32)]

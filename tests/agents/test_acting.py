@@ -7,6 +7,7 @@ from gymnasium import spaces
 from rcrc_kit import CARTPOLE, Toy, drive, every_model, fitted_agent, random_agent, tiny
 
 import rcrc_keras as rc
+from rcrc_keras.models.backend import keras
 
 
 def nested():
@@ -72,3 +73,16 @@ def test_every_extractor_has_a_summary(model, tmp_path):
     agent.summary(print_fn=(texts := []).append)
     fixed = int(re.search(r"Non-trainable params: (.+)", texts[0])[1].replace(",", ""))
     assert fixed > max((array.size for array in agent.extractor.arrays.values()), default=0)
+
+
+@pytest.mark.parametrize("way", ["set_weights", "optimizer"])
+def test_act_follows_a_readout_that_keras_has_changed(way):
+    agent, observation = random_agent(tiny(env="Pendulum-v1"), scale=0.1), np.float32([1, 0, 1])
+    negated = -agent.readout
+    before, _ = agent.act(observation, agent.initial_state())
+    if way == "set_weights":
+        agent.set_weights([negated])
+    else:
+        keras.optimizers.SGD(1.0).apply([keras.ops.array(-2 * negated)], agent.trainable_weights)
+    assert abs(before[0]) > 0.01
+    np.testing.assert_allclose(agent.act(observation, agent.initial_state())[0], -before, atol=1e-6)

@@ -3,7 +3,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import rcrc_keras as rc
@@ -43,7 +43,8 @@ def small(request):
 
 
 @quick
-@given(st.integers(1, 20), st.integers(1, 40), st.integers(1, 3), st.integers(1, 3))
+@given(st.integers(1, 20), st.integers(1, 40), st.integers(1, 14), st.integers(1, 3))
+@example(1, 5, 13, 1)
 def test_products_equal_numpys_and_write_nowhere_else(rows, depth, count, panels):
     random, width = np.random.default_rng(0), 16 * panels
     a, b = random.random((rows, depth + 1), np.float32), random.random((count, depth, width + 3), np.float32)

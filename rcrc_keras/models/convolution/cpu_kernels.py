@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from rcrc_keras.compiling import cached_njit, source_stamp
 from rcrc_keras.models import small_products
-from rcrc_keras.models.small_products import LANES, multiply, multiply_each
+from rcrc_keras.models.small_products import LANES, multiply, multiply_complex
 
 STAMP = source_stamp(small_products.__file__)
 # A minimax fit of tanh(x)/x up to the limit, as one polynomial in x² over another; highest powers first.
@@ -25,6 +25,7 @@ class Fixed(NamedTuple):
     forward: np.ndarray  # (cosine or sine, frequency, position)
     terms: np.ndarray  # (u, v): how many products they need, 3 or 6
     panels: np.ndarray  # a matrix for each of those products
+    lone_panels: np.ndarray  # the same for one frame, as `multiply_complex` takes them
     inverse: np.ndarray  # (cosine or sine, position, frequency)
     row_size: int  # numbers in one part of a frame at one u, with room for channels or filters
 
@@ -110,19 +111,20 @@ def _gather(products: np.ndarray, count: int, out: np.ndarray) -> None:
 
 
 @cached_njit(STAMP)
-def _mix(count: int, terms: np.ndarray, panels: np.ndarray, scratch: Scratch) -> None:
+def _mix(count: int, u: int, fixed: Fixed, scratch: Scratch) -> None:
     """Channels to filters at each v of one u: from `scratch.waves` to `scratch.mixed`."""
+    terms, panels, matrix = fixed.terms[u], fixed.panels, fixed.terms[:u].sum()
     (_, frames, filters), channels = scratch.products.shape, scratch.factors.shape[2]
     waves, mixed = scratch.waves.reshape(len(terms), 4, -1), scratch.mixed.reshape(len(terms), 4, -1)
     factors, products = scratch.factors.reshape(6, -1), scratch.products.reshape(6, -1)
     words = scratch.factors.view(panels.dtype)
     left, lone = words[:, :count, : panels.shape[2]], words.reshape(6, -1)
     out = scratch.products.reshape(6, frames, -1, LANES).transpose(0, 2, 1, 3)[:, :, :count]
-    matrix = 0
+    kept = 3 * len(fixed.lone_panels) // len(panels)  # of each three matrices
     for v, needed in enumerate(terms):
         _spread(waves[v], count * channels, factors)
         if count == 1:
-            multiply_each(lone, panels[matrix : matrix + needed], products)
+            multiply_complex(lone, needed, fixed.lone_panels[matrix // 3 * kept :], products)
         else:
             for term in range(needed):
                 multiply(left[term], panels[matrix + term], out[term])
@@ -159,7 +161,7 @@ def convolve(rooms: np.ndarray, fixed: Fixed, scratch: Scratch) -> None:
     for u in range(rows):
         for part in range(4):
             multiply(fixed.forward[part % 2], before[:, part, u], waves[part, :count])
-        _mix(count, fixed.terms[u], fixed.panels[fixed.terms[:u].sum() :], scratch)
+        _mix(count, u, fixed, scratch)
         for part in range(4):
             multiply(fixed.inverse[part % 2], mixed[part, :count], after[:, part, u])
 

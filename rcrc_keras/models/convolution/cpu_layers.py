@@ -40,7 +40,7 @@ def _waves(plan: SpectralPlan, half: int) -> np.ndarray:
 
 
 def _mixing(plan: SpectralPlan, kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A matrix for each (u, v, sign of v, Gauss product) that is needed, and their count for each (u, v)."""
+    """A complex matrix for each (u, v, sign of v) that is needed, and the real products at each (u, v)."""
     spectrum, numbers = plan.spectrum(kernel), np.arange(plan.rows)
     has_mirror = 2 * numbers % plan.period != 0
     # Each frequency also stands for its conjugate, unless it is its own.
@@ -50,8 +50,11 @@ def _mixing(plan: SpectralPlan, kernel: np.ndarray) -> tuple[np.ndarray, np.ndar
     signed = np.where(sign, -v, v)
     scale = shares[u, v, sign] * np.exp(shift * (u + signed)) / plan.period**2
     weights = spectrum[u, signed] * scale[:, None, None].astype(np.complex64)
-    matrices = np.stack([weights.real, weights.imag - weights.real, weights.real + weights.imag], 1)
-    return matrices.reshape(-1, *weights.shape[1:]), 3 * np.count_nonzero(shares, axis=2)
+    return weights, 3 * np.count_nonzero(shares, axis=2)
+
+
+def _interleaved(*stacks: np.ndarray) -> np.ndarray:
+    return np.stack(stacks, 1).reshape(-1, *stacks[0].shape[1:])
 
 
 class Convolution:
@@ -74,17 +77,20 @@ class Convolution:
         places[order] = _quartered(plan.cells)[cell[:, None], cell] * inputs
         places[order] += (phase[:, None] * plan.stride + phase) * channels
         forward, inverse = _waves(plan, half_in), _waves(plan, half_out).swapaxes(1, 2).copy()
-        matrices, terms = _mixing(plan, kernel)
+        weights, terms = _mixing(plan, kernel)
+        c, d = weights.real, weights.imag
+        matrices = _interleaved(c, d - c, c + d)  # Gauss's three
         if dtype is np.int16:
             crest = np.sqrt(2) * plan.cells  # a factor sums cells² pixels, on waves as high as √2
             matrices, input_scale, output_scale = as_int16(matrices, largest * crest * plan.cells, crest)
             forward *= np.sqrt(input_scale)  # each is applied twice
             inverse /= np.sqrt(output_scale)
         panels = as_panels(matrices)
+        lone_panels = panels if dtype is np.int16 else as_panels(_interleaved(c, d))
         # Spare lanes and frames keep rows from lying a power of two apart, where they evict each other.
         row_size = max(half_in * inputs, half_out * outputs) + LANES
         self._fixed = cpu_kernels.Fixed(
-            channels, pixel_size, places, forward, terms, panels, inverse, row_size
+            channels, pixel_size, places, forward, terms, panels, lone_panels, inverse, row_size
         )
         self._group = FEW_FRAMES if panels.nbytes < CACHED_BYTES else MAX_FRAMES
         frames = self._group + 1
