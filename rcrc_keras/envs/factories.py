@@ -26,9 +26,16 @@ _digests: dict[str, str] = {}  # of each pinned one, when we last used it
 
 
 def register_factory[F: Factory](factory: F, name: str | None = None) -> F:
-    """Let this process use agents and runs that were trained on `factory`. It also works as a decorator.
+    """Let this process use agents and runs that were trained on a factory. It also works as a decorator.
 
-    With a `name`, the factory counts as the same environment as any other of that name, whatever its code.
+    Args:
+        factory: A function or class that makes an environment.
+        name: The factory then counts as the same environment as any other of that name, whatever its code.
+
+    Example:
+        >>> @rc.register_factory
+        ... def short_pole():
+        ...     return gym.make("CartPole-v1", max_episode_steps=50)
     """
     if name is None:
         _offered[_own_name(factory)] = factory

@@ -20,13 +20,22 @@ DRAWN_SEEDS = 2**63  # unseeded episodes take a track seed below this
 
 
 class CarRacingVectorEnv(VectorEnv):
-    """`num_envs` copies of CarRacing-v3 with continuous actions, simulated as one batch on one core.
+    """Copies of CarRacing-v3 with continuous actions, simulated as one batch on one core.
 
-    Observations are uint8 (num_envs, size, size, 3), for a size from 8 to 96, without the score digits.
-    An environment whose episode has ended spends the next step resetting: its action is ignored, its
-    reward is 0 and it gets a new track. With `render_mode="rgb_array"`, `render` gives 96×96 frames.
-    `domain_randomize` gives each track Gymnasium's random colours, and `old_camera` turns the view with the
-    car's velocity, as CarRacing-v0 did.
+    Observations are uint8 (num_envs, size, size, 3), without the score digits. An environment whose episode
+    has ended spends the next step resetting: its action is ignored, its reward is 0 and it gets a new track.
+
+    Args:
+        num_envs: How many cars, each on its own track.
+        size: The side of a picture, from 8 to 96.
+        max_episode_steps: Episodes are truncated after this many frames.
+        render_mode: With "rgb_array", `render` gives 96×96 frames.
+        domain_randomize: Give each track Gymnasium's random colours.
+        old_camera: Turn the view with the car's velocity, as CarRacing-v0 did.
+
+    Example:
+        >>> rc.CarRacingVectorEnv(4, size=64).reset(seed=5)[0].shape
+        (4, 64, 64, 3)
     """
 
     metadata = {  # noqa: RUF012 (VectorEnv declares it as an instance attribute)

@@ -19,13 +19,23 @@ type Cell = tuple[int, int]
 
 
 class GoalMaze(gym.Env):
-    """Observations are float32 images in 0..1 with 5×5 pixels a cell, so 30×30 for the default layout.
+    """The H-ELM paper's maze. Observations are float32 images in 0..1, with 5×5 pixels a cell.
 
-    `layout` is text or a file of `.` (floor), `#` (wall) and `G` (goal). `noise` is the variance of the
-    Gaussian noise on each pixel, before clipping. The actions are right, left, up and down. Reaching the
-    goal earns 1 and ends the episode, hitting a wall or the edge earns −1, and any other move earns 0.
-    Episodes start on a random floor cell, or on `options={"start": (row, column)}`, and are truncated after
-    `max_steps` (by default four steps a cell). `info["cell"]` is the true cell, for scoring.
+    The actions are right, left, up and down. Reaching the goal earns 1 and ends the episode, hitting a wall
+    or the edge earns −1, and any other move earns 0. Episodes start on a random floor cell, or on
+    `options={"start": (row, column)}`. `info["cell"]` is the true cell, for scoring.
+
+    Args:
+        layout: Text or a file of `.` (floor), `#` (wall) and `G` (goal). By default the paper's 6×6.
+        noise: The variance of the Gaussian noise on each pixel, before clipping.
+        max_steps: Episodes are truncated after this many; by default four for each cell.
+        render_mode: None or "rgb_array".
+
+    Example:
+        >>> maze = rc.GoalMaze(".G")
+        >>> image, info = maze.reset(seed=0)
+        >>> maze.step(0)[1:3]
+        (1.0, True)
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012

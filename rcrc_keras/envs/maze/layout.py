@@ -34,7 +34,17 @@ def read_layout(layout: str | Path) -> np.ndarray:
 
 
 def random_layout(rows: int, columns: int, seed: int, walls: float = 0.25) -> str:
-    """Cells are walls with probability `walls`; the largest open region is kept and holds the goal."""
+    """A layout for `GoalMaze`. The largest open region is kept, and holds the goal.
+
+    Args:
+        rows, columns: Its size, in cells.
+        seed: Fixes it.
+        walls: The probability that a cell is a wall.
+
+    Example:
+        >>> rc.GoalMaze(rc.random_layout(4, 8, seed=0)).observation_space.shape
+        (20, 40)
+    """
     if not (2 <= rows <= MAX_SIDE and 2 <= columns <= MAX_SIDE and 0 <= walls <= 0.5):
         raise InputError(
             f"A random maze has sides of 2 to {MAX_SIDE} and walls of 0 to 0.5, "
