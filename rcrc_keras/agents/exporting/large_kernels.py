@@ -66,9 +66,9 @@ def _steps(plan: SpectralPlan, kernel: np.ndarray) -> list[tuple[str, np.ndarray
     down, *_, up = (matrix.astype(np.float32) for matrix in plan.transforms())
     down = np.kron(down, np.eye(stride, dtype=np.float32))[:, : plan.size]  # each phase of the stride apart
     shift, phase = np.divmod(plan.taps, stride)
-    spread = np.zeros((plan.period, filters, channels, stride, side), np.float32)
-    np.add.at(spread, (-shift % plan.period, slice(None), slice(None), phase), kernel.transpose(2, 0, 1, 3))
-    spectrum = fft.rfft(spread, axis=0)
+    spread = np.zeros((plan.period, stride, filters, channels, side), np.float32)
+    np.add.at(spread, (-shift % plan.period, phase), kernel.transpose(2, 0, 1, 3))
+    spectrum = np.moveaxis(fft.rfft(spread, axis=0), 1, 3)
     real, imaginary = spectrum.real, spectrum.imag
     weights = np.stack([np.stack([real, -imaginary], 3), np.stack([imaginary, real], 3)], 2)
     swap, (before, after) = {"perm": [0, 2, 1, 3]}, _pads(plan)
