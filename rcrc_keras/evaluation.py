@@ -102,11 +102,24 @@ def evaluate(
     max_steps: int | None = None,
     with_random: bool = True,
 ) -> Evaluation:
-    """Play the episodes of Gymnasium's seeds `seed` to `seed + episodes - 1`, each to its end.
+    """Score an agent on Gymnasium itself, on test episodes that training never plays.
 
-    `agent` is an agent, its file, a run or a shipped name. `env` and `env_kwargs` take the place of its own.
-    `max_steps` stops episodes earlier or later than the far-off guard against endless ones.
-    `with_random` also plays a random policy: on the same episodes or, with slow pictures, on a tenth of them.
+    Args:
+        agent: An agent, its file, a run or a shipped name.
+        episodes: How many to play, each to its end.
+        seed: Gymnasium's seed of the first. The others count up from it.
+        workers, scheduler, progress: As for `train`.
+        env: An environment's id or factory, in place of the agent's own.
+        env_kwargs: Its arguments, in place of the agent's own.
+        max_steps: Stops episodes earlier or later than the far-off guard against endless ones.
+        with_random: Also play a random policy: on the same episodes or, with pictures, on a tenth of them.
+
+    Returns:
+        A result with `scores`, `mean`, `std`, `ci95`, `to_frame()` and `to_dict()`.
+
+    Example:
+        >>> rc.evaluate(agent, episodes=3, max_steps=5, progress=False).scores
+        array([5., 5., 5.])
     """
     seeds, stored = held_out_seeds(seed, episodes), read_agent(agent)
     player = stored.on_gymnasium(env, env_kwargs, max_steps)

@@ -35,6 +35,15 @@ def test_the_readmes_example_at_a_tiny_size(scratch, monkeypatch, capsys):
     np.testing.assert_array_equal(rc.load_agent("driver.keras").readout, run.agent.readout)
 
 
+def test_the_guide(scratch):
+    names = run_examples("guide.md")
+    agent = names["agent"]
+    assert names["result"].mean > 450
+    assert names["tuned"].manifest["started_from"]["env"] == "CartPole-v1"
+    expected, _ = agent.act(names["observations"], agent.initial_state(8))
+    np.testing.assert_array_equal(names["exported"], expected)
+
+
 def test_the_sweep_example(scratch):
     assert run_examples("sweeps.md")["done"].summary.seeds.tolist() == [2, 2]
 

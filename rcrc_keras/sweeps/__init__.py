@@ -43,7 +43,22 @@ def sweep(
     tensorboard: bool = False,
     **changes: Any,
 ) -> Sweep:
-    """Run the sweep in a YAML file or a dict, with `changes` on top. The same call again resumes."""
+    """Train every combination of settings on every seed. The same call again resumes.
+
+    Args:
+        source: A YAML file or a dict of settings, with `seeds`, and any `grid` and `variants`.
+        out: The sweep's folder.
+        workers, scheduler, progress, tensorboard: As for `train`.
+        **changes: Top-level keys that go on top.
+
+    Returns:
+        The tables `results` and `summary`, the `figure`, and the `runs` by combination and seed.
+
+    Example:
+        >>> common = {"recipe": "evolve", "env": "CartPole-v1", "generations": 1}
+        >>> list(rc.sweep(common, "steps", 1, progress=False, seeds=[0], grid={"sigma": [0.5, 1]}).runs)
+        [('sigma=0.5', 0), ('sigma=1.0', 0)]
+    """
     combinations, out = plan_sweep(source, changes), Path(out)
     check_worker_count(workers)
     if tensorboard:

@@ -21,11 +21,17 @@ def open_workers(
     useful: int = MAX_LOCAL_WORKERS,
     is_light: bool = False,
 ) -> AbstractContextManager[Workers]:
-    """`workers` processes (by default one for each core, and never more than `useful`), or a cluster's.
+    """A context in which several calls of `train` or `evaluate` share their processes.
 
-    One worker is your own process. `scheduler` is a Dask address or client. Pass what this yields as the
-    `workers` of `train` or `evaluate` to start the processes only once. Work that `is_light` may be
-    done before they would have started, so by default it begins in your own process.
+    Args:
+        workers: How many; by default one for each core. One worker is your own process.
+        scheduler: A Dask address or client, to use a cluster's workers instead.
+        useful: Start no more than this.
+        is_light: The work may be done before they would have started, so by default begin in this process.
+
+    Example:
+        >>> with rc.open_workers(1) as pool:
+        ...     results = [rc.evaluate(agent, 2, seed, pool, progress=False) for seed in (0, 100)]
     """
     check_worker_count(workers)
     if isinstance(workers, Workers):

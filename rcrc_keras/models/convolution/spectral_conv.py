@@ -37,11 +37,19 @@ class _Kernel(keras.Variable):
 
 @keras.saving.register_keras_serializable("rcrc")
 class SpectralConv2D(keras.layers.Layer):
-    """activation(conv2d(x, kernel)): the function of `Conv2D` with no bias, on square inputs.
+    """activation(conv2d(x, kernel)): `Conv2D` with no bias, on square inputs, and faster for large kernels.
 
-    The work is done with the batch as the last axis. `batch_last` says whether the (input, output) are
-    in that layout, (height, width, channels, batch), which saves the transposes between two such layers.
     The kernel cannot be trained, but `set_weights` and `load_weights` replace it as usual.
+
+    Args:
+        filters, kernel_size, strides, padding, activation, kernel_initializer: As for Keras's `Conv2D`.
+        batch_last: Whether the (input, output) are (height, width, channels, batch). The work is done in
+            that layout, so this saves the transposes between two such layers.
+        **kwargs: Those of any Keras layer, such as `name`.
+
+    Example:
+        >>> tuple(rc.SpectralConv2D(8, 15, strides=2)(np.ones((5, 32, 32, 3))).shape)
+        (5, 16, 16, 8)
     """
 
     def __init__(

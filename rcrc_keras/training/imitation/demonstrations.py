@@ -20,9 +20,18 @@ type Demonstration = tuple[Sequence[Any], Sequence[Any]]
 
 
 def fit_readout(config: Config, episodes: Iterable[Demonstration]) -> Agent:
-    """The agent that best copies `episodes`: pairs of (raw observations, the action taken on each).
+    """The agent that best copies recorded episodes, by ridge regression.
 
-    Episodes may come from a generator, and only `batch_size` of them are held at a time.
+    Args:
+        config: The environment and the fixed network.
+        episodes: Pairs of (raw observations, the action taken on each). They may come from a generator,
+            and only `batch_size` of them are held at a time.
+
+    Example:
+        >>> seen = np.random.default_rng(0).normal(0, 0.1, (500, 4))
+        >>> copy = rc.fit_readout(rc.Config(env="CartPole-v1"), [(seen, (seen[:, 2] > 0).astype(int))])
+        >>> int(copy.act(np.array([0, 0, 0.2, 0]), copy.initial_state())[0])
+        1
     """
     interface, tally = Environment.of(config).interface, Tally()
     batch: tuple = ()

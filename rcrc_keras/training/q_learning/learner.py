@@ -77,9 +77,24 @@ class MazePolicy:
 
 
 def learn_maze(maze: gym.Env, seed: int = 0, **options: Any) -> MazePolicy:
-    """Learn a GoalMaze through `reset` and `step` alone. `options` are the fields of LoopSettings.
+    """Learn a maze from its pictures by the H-ELM paper's Q-learning, through `reset` and `step` alone.
 
-    Raises DivergenceError if the values blow up, and ConvergenceError if the policy does not settle.
+    Args:
+        maze: A `GoalMaze`, or an environment like it.
+        seed: Fixes the exploration and the random weights.
+        **options: The loop's settings, such as `discount`, `epsilon`, `steps_per_cell` and `max_rounds`.
+
+    Returns:
+        A policy with `predict(images)`, `action_values(images)`, its `classifier` and its `history`.
+
+    Raises:
+        DivergenceError: The values blew up.
+        ConvergenceError: The policy did not settle.
+
+    Example:
+        >>> maze = rc.GoalMaze("...\\n.#.\\n..G")
+        >>> int(rc.learn_maze(maze, seed=1).predict(maze.reset(seed=0, options={"start": (1, 2)})[0]))
+        3
     """
     settings = LoopSettings.checked({"seed": seed, **options})
     shape, actions = _spaces(maze)
