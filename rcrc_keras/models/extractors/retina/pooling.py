@@ -58,8 +58,8 @@ class Pooling:
     def in_keras(self, pictures: Any, ops: Any) -> Any:
         colours, left, above, low, high = self.filters
         tints = ops.matmul(ops.cast(pictures, "float32"), colours)
-        steps = tints[:, 1:, 1:] - left * tints[:, 1:, :-1] - above * tints[:, :-1, 1:]
-        responses = ops.clip(ops.maximum(steps - high, low - steps), 0, 1)
+        steps = tints[:, 1:, 1:] - tints[:, 1:, :-1] * left - tints[:, :-1, 1:] * above
+        responses = ops.clip(ops.maximum(steps - high, -steps + low), 0, 1)
         patterns, side = self._cosines.shape
         columns = ops.matmul(self._cosines, ops.reshape(responses, (-1, side, side * self._count)))
         pooled = ops.matmul(self._cosines, ops.reshape(columns, (-1, side, self._count)))
