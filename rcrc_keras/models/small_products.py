@@ -7,6 +7,7 @@ Factors are float32, or pairs of int16 that are viewed as int32. A pair takes th
 about its time, and its sums are exact.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ PANEL_BYTES = 4 * LANES
 MAX_INT16, MAX_INT32 = 2**15 - 1, 2**31 - 1
 
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+type Load = Callable[[int], ir.Value]  # one row's lanes, from the matrix of that number
 
 
 def whole_lanes(count: int) -> int:
@@ -80,45 +82,92 @@ def _multiply_add(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, total: ir.Val
     return builder.add(total, builder.add(even, odd))
 
 
-def _emit_tile(builder: ir.IRBuilder, rows: int, vector: ir.VectorType, arguments: list[ir.Value]) -> None:
+def _shared(builder: ir.IRBuilder, load: Load, size: int) -> list[ir.Value]:
+    """Every row of `a` meets the same matrix."""
+    return [load(0)] * size
+
+
+def _separate(builder: ir.IRBuilder, load: Load, size: int) -> list[ir.Value]:
+    """Each meets its own. A lone frame waits for memory, which is twice as fast if read at several places."""
+    return [load(number) for number in range(size)]
+
+
+def _gaussian(builder: ir.IRBuilder, load: Load, size: int) -> list[ir.Value]:
+    """Each three meet c, d − c and c + d, for which only the two matrices c and d need be read."""
+    pairs = [(load(2 * number), load(2 * number + 1)) for number in range(size // 3)]
+    return [line for c, d in pairs for line in (c, builder.fsub(d, c), builder.fadd(c, d))]
+
+
+def _emit_tile(
+    builder: ir.IRBuilder, size: int, lines: Callable, vector: ir.VectorType, arguments: list[ir.Value]
+) -> None:
     """Numba's own loops keep their sums in memory; only explicit vectors keep them in registers."""
-    a, a_step, b, b_step, out, out_step, depth, ahead, ahead_step = arguments
-    int32 = cgutils.int32_t
+    a, a_step, b, b_step, out, out_step, depth, ahead, matrix_step = arguments
+    int32, index = cgutils.int32_t, a.type
 
-    def pointer(kind: ir.Type, start: ir.Value, index: ir.Value, step: ir.Value) -> ir.Value:
-        return builder.inttoptr(builder.add(start, builder.mul(index, step)), kind.as_pointer())
+    def at(start: ir.Value, count: ir.Value, step: ir.Value) -> ir.Value:
+        return builder.add(start, builder.mul(count, step))
 
-    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(rows)]
+    def pointer(kind: ir.Type, start: ir.Value, count: ir.Value, step: ir.Value) -> ir.Value:
+        return builder.inttoptr(at(start, count, step), kind.as_pointer())
+
+    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(size)]
     with cgutils.for_range(builder, depth) as loop:
-        later = pointer(cgutils.int8_t, ahead, loop.index, ahead_step)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
-        line = builder.load(pointer(vector, b, loop.index, b_step), align=4)
-        column = builder.add(a, builder.mul(loop.index, a.type(4)))
-        for row, total in enumerate(sums):
-            factor = builder.load(pointer(vector.element, column, a.type(row), a_step))
-            factors = repeated(builder, factor)
+        if lines is _shared:
+            later = pointer(cgutils.int8_t, ahead, loop.index, matrix_step)
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), later, int32(0), int32(2), int32(1))
+        column, row = at(a, loop.index, index(4)), at(b, loop.index, b_step)
+        met = lines(
+            builder, lambda n: builder.load(pointer(vector, row, index(n), matrix_step), align=4), size
+        )
+        for number, (total, line) in enumerate(zip(sums, met, strict=True)):
+            factors = repeated(builder, builder.load(pointer(vector.element, column, index(number), a_step)))
             builder.store(_multiply_add(builder, factors, line, builder.load(total)), total)
-    for row, total in enumerate(map(builder.load, sums)):
+    for number, total in enumerate(map(builder.load, sums)):
         result = total if vector == FLOATS else builder.sitofp(total, FLOATS)
-        builder.store(result, pointer(FLOATS, out, a.type(row), out_step), align=4)
+        builder.store(result, pointer(FLOATS, out, index(number), out_step), align=4)
 
 
-@intrinsic
-def _tile(_: Any, like: Any, rows: Any, arguments: Any) -> Any:
-    """out = a @ b for `rows` × LANES results. Addresses and steps are bytes; `ahead` is prefetched."""
-    vector = FLOATS if like.dtype == types.float32 else _INTS
+def _tile(for_floats: Callable, for_ints: Callable, sizes: range = range(1, TILE_ROWS + 1)) -> Any:
+    """out = a @ b for `size` × LANES results. Addresses and steps are bytes.
 
-    def emit(_context: Any, builder: ir.IRBuilder, _signature: Any, values: Any) -> None:
-        for count in range(1, TILE_ROWS + 1):
-            with builder.if_then(builder.icmp_signed("==", values[1], values[1].type(count))):
-                _emit_tile(builder, count, vector, cgutils.unpack_tuple(builder, values[2]))
+    The last step is between the matrices of `b` or, where one is shared, the pace of prefetching `ahead`.
+    """
 
-    return types.void(like, types.intp, types.UniTuple(types.intp, 9)), emit
+    @intrinsic
+    def tile(_: Any, like: Any, size: Any, arguments: Any) -> Any:
+        lines, vector = (for_floats, FLOATS) if like.dtype == types.float32 else (for_ints, _INTS)
+
+        def emit(_context: Any, builder: ir.IRBuilder, _signature: Any, values: Any) -> None:
+            for count in sizes:
+                with builder.if_then(builder.icmp_signed("==", values[1], values[1].type(count))):
+                    _emit_tile(builder, count, lines, vector, cgutils.unpack_tuple(builder, values[2]))
+
+        return types.void(like, types.intp, types.UniTuple(types.intp, 9)), emit
+
+    return tile
+
+
+_tall_tile, _wide_tile = _tile(_shared, _shared), _tile(_separate, _separate)
+_complex_tile = _tile(_gaussian, _separate, range(3, TILE_ROWS + 1, 3))
 
 
 @cached_njit()
 def _address(array: np.ndarray) -> int:
     return np.intp(array.ctypes.data)  # type: ignore[return-value]
+
+
+@cached_njit(_nrt=False)
+def multiply_complex(a: np.ndarray, count: int, panels: np.ndarray, out: np.ndarray) -> None:
+    """Three or six rows, each times its own of Gauss's matrices, to the same bits as `multiply`.
+
+    In float32, `panels` has only c and d of each c + di. In int16 it has all three, as each is rounded alone.
+    """
+    depth = panels.shape[2]
+    for panel in range(panels.shape[1]):
+        left, right = (_address(a), a.strides[0]), (_address(panels) + panel * panels.strides[1], PANEL_BYTES)
+        results = _address(out) + panel * PANEL_BYTES, out.strides[0]
+        _complex_tile(panels, count, (*left, *right, *results, depth, 0, panels.strides[0]))
 
 
 _SIGNATURES = [types.void(x[:, :], x[:, :, :], types.float32[:, :, :]) for x in (types.float32, types.int32)]
@@ -131,6 +180,14 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     if out.shape != (count, rows, width) or b.shape[1] != depth or width % LANES:
         raise ValueError("The shapes of a product do not match.")
     a_step, b_step, out_step = a.strides[0], b.strides[1], out.strides[1]
+    if rows == 1 and width == LANES:
+        for index in range(0, count, TILE_ROWS):
+            right = _address(b) + index * b.strides[0], b_step
+            results = _address(out) + index * out.strides[0], out.strides[0]
+            _wide_tile(
+                b, min(count - index, TILE_ROWS), (_address(a), 0, *right, *results, depth, 0, b.strides[0])
+            )
+        return
     tiles = -(-rows // TILE_ROWS)
     height, taller = divmod(rows, tiles)  # even tiles, because a very short one waits on its own sums
     # While one matrix of `b` is in use, the next is fetched from memory at an even pace.
@@ -143,7 +200,7 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
             for tile in range(tiles):
                 tall = height + (tile < taller)
                 arguments = (a_start, a_step, b_start, b_step, out_start, out_step, depth, ahead, pace)
-                _tile(b, tall, arguments)  # type: ignore[call-arg]
+                _tall_tile(b, tall, arguments)
                 a_start, out_start = a_start + tall * a_step, out_start + tall * out_step
                 ahead += depth * pace
 
