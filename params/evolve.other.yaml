@@ -1,4 +1,5 @@
 # What `evolve` changes for any env but CarRacing. docs/environments.md explains each line.
+model: retina
 keep_time_limit: true
 rescale: true
 discount: 0.99

@@ -2,7 +2,6 @@
 # evolve.car_racing.yaml, or else evolve.other.yaml, goes on top.
 recipe: evolve
 search: gradient
-model: retina
 
 # For the paper's models.
 scaling: fan_in

@@ -209,8 +209,8 @@ def _tidied(
 
 
 def _with_snapshot(settings: dict[str, Any], make: Callable[..., Config], is_stored: bool) -> dict[str, Any]:
-    """A user's model is copied as it is now. It gets the numbers as they are, since it may be pretrained."""
-    given, settings = settings["extractor"], {"model": "supplied", "rescale": False} | settings
+    """A user's model is copied as it is now."""
+    given, settings = settings["extractor"], {"model": "supplied"} | settings
     if isinstance(given, Snapshot):
         return settings
     if isinstance(given, str) and NAME.fullmatch(given):
@@ -222,7 +222,7 @@ def _with_snapshot(settings: dict[str, Any], make: Callable[..., Config], is_sto
     network = Network.of(given)
     settings = ({"image_size": network.image_size} if network.image_size else {}) | settings
     shaping = {key: value for key, value in settings.items() if key in _SHAPING_INPUTS}
-    bare = make(model="rcrc", **shaping)  # which, like a supplied one, has no preset values of its own
+    bare = make(model="rcrc", **shaping)  # for which no preset changes the picture's size
     return settings | {"extractor": network.snapshot(Environment.of(bare).interface, bare.image_size)}
 
 

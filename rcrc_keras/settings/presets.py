@@ -25,7 +25,9 @@ def read_source(source: str | Path) -> dict[str, Any]:
         raise InputError(f"{source} is neither a settings file nor a preset ({', '.join(PRESETS)}).")
     if not (settings := read_settings(source)):
         raise InputError(f"{source} holds no settings.")
-    return settings
+    # A recipe's own file stands for its name, or it would hide the task's values.
+    recipe = settings.get("recipe")
+    return {"recipe": recipe} if recipe in RECIPES and settings == read_preset(recipe) else settings
 
 
 def read_preset(*names: str) -> dict[str, Any]:
@@ -39,6 +41,8 @@ def read_for_task(recipe: str, names: Sequence[str], tuning: dict[str, Any], mod
     files = [f"{recipe}.{name}" for name in names]
     model = model if model in list(EXTRACTORS) else read_preset(recipe, *files).get("model")
     own = read_preset(*(each for file in files for each in (file, f"{file}.{model}")))
+    if "model" in own and model != "supplied":  # which cannot stand without its extractor
+        own["model"] = model
     return read_preset(recipe) | (own and own | tuning)  # with no file, the recipe is not tuned for the task
 
 

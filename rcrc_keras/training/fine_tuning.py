@@ -38,6 +38,8 @@ class Start:
         if config.recipe == "imitate":
             raise InputError("Recipe 'imitate' solves its readout anew, so it has no start. Use 'evolve'.")
         own = self.agent.settings
+        if not (config.is_given("model") or own.model == "supplied"):
+            config = config.replace(model=own.model)  # for the learner's values that suit that model
         keys = own.group(EXTRACTORS[own.model].settings_class()).used() - _FREE | _OF_THE_INTERFACE
         kept = {key: getattr(own, key) for key in sorted(keys)} | {"weight_seed": own.as_drawn().seed}
         clashes = [

@@ -8,8 +8,10 @@ from scipy.fft import dctn
 
 import rcrc_keras as rc
 from rcrc_keras.agents.stored import read_agent
+from rcrc_keras.files import PARAMS
 from rcrc_keras.models.backend import keras
 from rcrc_keras.models.extractors.retina.pooling import pooling_for
+from rcrc_keras.training.fine_tuning import Start
 from rcrc_keras.training.loop import learner_for
 
 PICTURE = gym.spaces.Box(0, 255, (20, 20, 3), np.uint8)
@@ -137,3 +139,33 @@ def test_random_colours_bring_the_retina():
         rc.Config.from_yaml("evolve", env_kwargs={"domain_randomize": x}) for x in (False, True)
     )
     assert (plain.model, coloured.model, coloured.frame_skip) == ("dense_esn", "retina", plain.frame_skip)
+
+
+def test_the_retina_can_be_chosen_on_plain_car_racing_and_has_no_cnn():
+    config = rc.Config.from_yaml("evolve", model="retina")
+    assert (config.reservoir, config.image_size) == (0, 64)
+    with pytest.raises(rc.InputError, match="model='rcrc'"):
+        rc.build_visual_model(config)
+
+
+@pytest.mark.parametrize("env", ["CarRacing-v3", "GoalMaze-v0", "CartPole-v1"])
+def test_the_recipes_own_file_means_what_its_name_does(env):
+    assert rc.Config.from_yaml(PARAMS / "evolve.yaml", env=env) == rc.Config.from_yaml("evolve", env=env)
+
+
+def test_fine_tuning_keeps_the_axes_while_they_suit(tmp_path):
+    config = config_for(PICTURE, generations=2, episodes=16)
+    first = trained(config, tmp_path / "first")
+    for generations in (1, 2):
+        rc.train(config.replace(generations=generations), tmp_path / "tuned", 1, start_from=first)
+    with np.load(tmp_path / "tuned/checkpoint.npz") as arrays:
+        np.testing.assert_array_equal(arrays["extractor.axes"], read_agent(first).extractor.arrays["axes"])
+
+
+def test_fine_tuning_takes_the_learners_values_for_the_agents_model():
+    config = rc.Config.from_yaml("evolve", env_kwargs={"domain_randomize": True})
+    assert (
+        Start.of("carracing-evolve").adapted(config).damping
+        == config.replace(model="rcrc").damping
+        != config.damping
+    )

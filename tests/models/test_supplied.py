@@ -170,6 +170,7 @@ def spec(module, name, **config):
         spec("keras.layers", "TorchModuleWrapper"),
         spec("this", "Dense", units=2),
         spec(None, "Dense", units=2),
+        spec("keras_cv", "__tuple__"),
         spec(
             "keras.layers",
             "Activation",
@@ -197,3 +198,14 @@ def test_altered_weights_are_noticed(tmp_path):
     KerasArchive.of(archive.config(), {k: 2 * w for k, w in archive.weights().items()}, "3").write(path)
     with pytest.raises(rc.InputError, match="not the one that the readout was trained with"):
         rc.load_agent(path)
+
+
+def test_numbers_are_rescaled_only_if_the_user_says_so():
+    model = perceptron()
+    plain, scaled = (
+        rc.Config.from_yaml("evolve", env="CartPole-v1", **own) for own in ({}, {"rescale": True})
+    )
+    assert not plain.replace(extractor=model).rescale
+    config = scaled.replace(extractor=model)
+    assert config.rescale
+    assert config.settled().replace(extractor=config.extractor).rescale

@@ -60,11 +60,13 @@ def _arrival(seeds: pd.DataFrame, target: float) -> dict[str, Any]:
 
 
 def geometric_means(speeds: pd.DataFrame) -> pd.DataFrame:
-    """Without the tasks in which we did not arrive, whose ratio bounds nothing from below."""
-    ratios = speeds[speeds.our_arrived].groupby(["group", "peer"], sort=False).ratio
-    return ratios.agg(
-        tasks="size", geometric_mean=lambda r: np.exp(np.log(r).mean()), least="min"
-    ).reset_index()
+    """Over the tasks in which we arrived. The others are named, since their ratio is no lower bound."""
+    return pd.DataFrame(
+        {"group": group, "peer": peer, "tasks": len(ratios := own.ratio[own.our_arrived])}
+        | {"geometric_mean": np.exp(np.log(ratios).mean()), "least": ratios.min()}
+        | {"we_did_not_arrive": ", ".join(own.task[~own.our_arrived])}
+        for (group, peer), own in speeds.groupby(["group", "peer"], sort=False)
+    )
 
 
 def equal_time_table(runs: pd.DataFrame, timed: pd.DataFrame) -> pd.DataFrame:

@@ -56,6 +56,7 @@ class PolicyGradient(Learner[GradientSettings]):
 
     def start_from(self, readout: np.ndarray) -> None:
         self._readout = self._average = readout.astype(float)
+        self._free_refits = 0 if self.player.extractor.arrays else FREE_REFITS
 
     def advance(self, number: int, workers: Workers) -> Row:
         settings = self.settings
@@ -96,7 +97,7 @@ class PolicyGradient(Learner[GradientSettings]):
         scores = self._exploration.scores(logits, seen.logits / sigmas - logits)
         inputs = self._critic_inputs(seen.features, seen.droughts)
         if self._may_refit and (
-            self._updates <= FREE_REFITS or not self.player.extractor.suits(seen.numbers)
+            self._updates <= self._free_refits or not self.player.extractor.suits(seen.numbers)
         ):
             inputs = self._refit(seen, inputs)
         final_inputs = inputs[seen.is_final] * ~played.terminal[:, None]
@@ -197,7 +198,8 @@ class PolicyGradient(Learner[GradientSettings]):
 
     def state(self) -> State:
         return {name: np.asarray(getattr(self, f"_{name}")) for name in _STATE} | {
-            "hardest": self.curriculum.hardest
+            "hardest": self.curriculum.hardest,
+            "free_refits": np.asarray(self._free_refits),
         }
 
     def restore(self, state: State) -> None:
@@ -206,6 +208,7 @@ class PolicyGradient(Learner[GradientSettings]):
                 self, f"_{name}", state[name] if np.ndim(getattr(self, f"_{name}")) else state[name].item()
             )
         self.curriculum.restore(state["hardest"])
+        self._free_refits = int(state.get("free_refits", FREE_REFITS))
 
 
 def jumps(seen: Experience, threads: int = 1) -> np.ndarray:

@@ -1,11 +1,13 @@
 """The random network as Keras layers."""
 
+from rcrc_keras.errors import InputError
 from rcrc_keras.models.backend import keras
 from rcrc_keras.models.convolution.spectral_conv import SpectralConv2D
 from rcrc_keras.models.extractors.random_network import processor, weights
 from rcrc_keras.models.extractors.random_network.esn import ESNCell
 from rcrc_keras.models.extractors.random_network.initializers import EchoState, SeededNormal
 from rcrc_keras.models.extractors.random_network.settings import NetworkSettings
+from rcrc_keras.settings.parts import EXTRACTORS
 
 MAX_SPECTRUM = 50_000_000  # numbers in one layer's mixing matrices
 READING_COST = 32  # of one number in those matrices, in multiplications; a batch pays it once
@@ -38,6 +40,8 @@ def build_visual_model(
         >>> rc.build_visual_model(rc.Config(image_size=16, kernels=(5, 3, 3))).output_shape
         (None, 512)
     """
+    if EXTRACTORS[config.model] != EXTRACTORS["rcrc"]:
+        raise InputError(f"Model {config.model!r} has none of the paper's visual layers. Set model='rcrc'.")
     config = config.as_drawn()
     weights.visual_shapes(config, channels)
     dtype = "mixed_bfloat16" if processor.uses_bfloat16(config) else "float32"

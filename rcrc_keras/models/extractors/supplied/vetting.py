@@ -38,7 +38,7 @@ def vetted(config: Any) -> dict[str, Any]:
     for spec in specs_in(config):
         kind, module = spec["class_name"], spec.get("module")
         name = spec.get("config") if kind == "function" else spec.get("registered_name")
-        if kind in _PLAIN_VALUES:
+        if kind in _PLAIN_VALUES and "module" not in spec:  # Keras would import one that is named
             continue
         if kind in ("Lambda", "__lambda__"):
             raise InputError(
@@ -58,7 +58,8 @@ def vetted(config: Any) -> dict[str, Any]:
 
 def _is_arithmetic(module: Any, kind: str, name: Any) -> bool:
     if kind == "function":
-        return module == "keras.activations" and name in dir(keras.activations) and name != "deserialize"
+        is_plain = name in dir(keras.activations) and name not in ("deserialize", "get", "serialize")
+        return module == "keras.activations" and is_plain
     return name in (None, kind) and (module, kind) in _classes()
 
 
