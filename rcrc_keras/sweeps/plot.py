@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from rcrc_keras.figures import tidy
 from rcrc_keras.scores import interval95
 
 MAX_CURVES = 10
@@ -36,15 +37,16 @@ def curves_with_bands(results: pd.DataFrame, summary: pd.DataFrame) -> Figure:
 
     for score, pair in zip(scores, panels, strict=True):
         pair[0].set_ylabel(_SCORES[score])
-    for axes in panels.flat:
-        axes.grid(alpha=0.3)
+    tidy(*panels.flat)
     by_generation, by_frames = panels[-1]
     by_generation.set_xlabel("Generation")
     by_generation.xaxis.set_major_locator(MaxNLocator(integer=True))
     by_frames.set_xlabel("Training frames, mean over the seeds")
     by_frames.xaxis.set_major_formatter(EngFormatter(sep=""))
     title = f"The best {len(shown)} of {len(summary)}" if len(shown) < len(summary) else None
-    legend = figure.legend(handles=handles, loc="outside right center", title=title, fontsize=9)
+    legend = figure.legend(
+        handles=handles, loc="outside right center", title=title, fontsize=9, frameon=False
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     seeds = shown.seeds.iloc[0]

@@ -1,4 +1,4 @@
-"""One recipe on several environments, each beside a random policy."""
+"""One recipe on several environments, each beside a random policy. Those of one environment share their y axis."""
 
 import json
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -91,8 +92,10 @@ def against_random(outcomes: Mapping[str, Outcome]) -> Figure:
     """Each task's learning curve, beside a random policy."""
     rows = max(-(-len(outcomes) // COLUMNS), 1)
     figure = Figure((5 * COLUMNS, 3 * rows + 0.4), layout="constrained")
+    panels: dict[str, Axes] = {}
     for number, (name, (run, scores, random)) in enumerate(outcomes.items(), 1):
-        axes, history = figure.add_subplot(rows, COLUMNS, number), run.history
+        history, like = run.history, panels.get(env := run.settings.env)
+        axes = panels[env] = figure.add_subplot(rows, COLUMNS, number, sharey=like)
         axes.plot(history.frames, history["mean"], alpha=0.5, linewidth=1, label="Training, with noise")
         axes.plot(history.frames, history.validation, "o", color="C0", markersize=4, label="Validation")
         axes.axhline(scores.mean(), color="C1", label="Test: the chosen agent")
