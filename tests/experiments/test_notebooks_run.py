@@ -26,7 +26,7 @@ def test_stored_notebook_is_clean(name):
     code = [cell for cell in stored.cells if cell.cell_type == "code"]
     assert (stored.metadata.kernelspec.name, stored.metadata.kernelspec.language) == ("python3", "python")
     assert sum("parameters" in cell.metadata.get("tags", []) for cell in code) == 1
-    assert not any(cell.outputs for cell in code)
+    assert any(cell.outputs for cell in code) == (name == "tour")
 
 
 @each_notebook

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from rcrc_keras.envs.car_racing.tracks import load_track
 from rcrc_keras.experiments.rcrc.tour import Lap
+from rcrc_keras.figures import legend_outside, tidy
 
 _ACTIONS = ("Steering", "Gas", "Brake")
 _MAPS_SHOWN, _UNITS_SHOWN = 8, 128
@@ -66,7 +67,7 @@ def reservoir(lap: Lap) -> Figure:
         axes.set(ylabel=f"{name} ({len(shown)} of {values.shape[1]})")
     outputs.plot(lap.frames, lap.actions, label=_ACTIONS, linewidth=1)
     outputs.set(xlabel="Frame (50 a second)", ylabel="Action", ylim=(-1.05, 1.05))
-    outputs.legend(loc="lower right", ncols=3)
+    legend_outside(figure, "outside lower center", ncols=3)
     return figure
 
 
@@ -79,6 +80,6 @@ def forgetting(distances: pd.DataFrame, leak_rate: float) -> Figure:
     axes.plot(steps, (1 - leak_rate) ** steps, "--", color="0.4", label="Its leak alone, with no recurrence")
     axes.set(xlabel="Steps since the wipe", ylabel="Distance from the unwiped state")
     axes.set(yscale="log", ylim=(1e-5, 1.5))
-    axes.grid(alpha=0.3)
-    axes.legend()
+    tidy(axes)
+    legend_outside(figure, "outside lower center")
     return figure
