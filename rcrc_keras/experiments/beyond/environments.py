@@ -1,4 +1,4 @@
-"""One recipe on several environments, each beside a random policy. Those of one environment share their y axis."""
+"""One recipe on several environments, each beside a random policy."""
 
 import json
 from collections.abc import Mapping
@@ -89,7 +89,7 @@ def score_table(outcomes: Mapping[str, Outcome], left_out: Mapping[str, str]) ->
 
 
 def against_random(outcomes: Mapping[str, Outcome]) -> Figure:
-    """Each task's learning curve, beside a random policy."""
+    """Each task's learning curve, beside a random policy. Those of one environment share their y axis."""
     rows = max(-(-len(outcomes) // COLUMNS), 1)
     figure = Figure((5 * COLUMNS, 3 * rows + 0.4), layout="constrained")
     panels: dict[str, Axes] = {}
