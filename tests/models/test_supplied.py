@@ -4,12 +4,13 @@ import numpy as np
 import onnxruntime
 import pytest
 from gymnasium import spaces
-from rcrc_kit import Toy, assert_same_run, random_agent, scores_of, trained
+from rcrc_kit import Toy, assert_same_run, interface_of, random_agent, scores_of, trained
 from typer.testing import CliRunner
 
 import rcrc_keras as rc
 from rcrc_keras import cli
 from rcrc_keras.models.backend import keras
+from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.models.extractors.supplied.snapshot import Snapshot
 from rcrc_keras.models.keras_archive import KerasArchive
 
@@ -209,3 +210,15 @@ def test_numbers_are_rescaled_only_if_the_user_says_so():
     config = scaled.replace(extractor=model)
     assert config.rescale
     assert config.settled().replace(extractor=config.extractor).rescale
+
+
+@pytest.mark.parametrize(("function", "has_onnx_form"), [(keras.ops.tanh, True), (keras.ops.erfinv, False)])
+def test_numbers_run_on_onnxruntime_where_the_layers_allow(function, has_onnx_form, capfd):
+    numbers = keras.Input((4,))
+    model = keras.Model(numbers, function(keras.layers.Dense(3, "sigmoid")(numbers)))
+    config = rc.Config(env="CartPole-v1", extractor=model)
+    extractor, x = extractor_for(config, interface_of(config)), np.float32([[1, -1, 0.5, 0]])
+    features, _ = extractor([x], extractor.initial_states(1))
+    np.testing.assert_allclose(features[:, :-1], model(x), atol=1e-5)
+    assert extractor._built.step.__module__.endswith("onnx_graphs") == has_onnx_form
+    assert capfd.readouterr().err == ""

@@ -1,8 +1,5 @@
 """From a `FrameModel` to ONNX."""
 
-import logging
-from collections.abc import Callable, Sequence
-
 import gymnasium as gym
 import numpy as np
 import onnx
@@ -12,44 +9,21 @@ from rcrc_keras.agents.exporting.frame_model import FrameModel
 from rcrc_keras.agents.exporting.large_kernels import speed_up_convolutions
 from rcrc_keras.agents.stored import StoredAgent
 from rcrc_keras.errors import InputError, first_line
-from rcrc_keras.models.backend import keras
-
-OPSET = 18
+from rcrc_keras.models.onnx_graphs import converted
 
 
 def as_onnx(agent: StoredAgent, space: gym.Space) -> onnx.ModelProto:
     frame = FrameModel(agent, space)
-    model = _converted(frame.call, frame.specs)
+    model = converted(frame.call, frame.specs)
     speed_up_convolutions(model)
     if agent.settings.frame_skip > 1:
-        _skip_while_held(model.graph, _converted(frame.waiting, frame.specs[-1:]).graph)
+        _skip_while_held(model.graph, converted(frame.waiting, frame.specs[-1:]).graph)
     for value in (*model.graph.input, *model.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     try:
         onnx.checker.check_model(model)  # tf2onnx passes over what it cannot convert
     except onnx.checker.ValidationError as error:
         raise InputError(f"This agent's extractor has no form in ONNX: {first_line(error)}") from None
-    return model
-
-
-def _converted(function: Callable, specs: Sequence[keras.InputSpec]) -> onnx.ModelProto:
-    import tensorflow as tf  # after the backend module, which keeps it quiet
-    import tf2onnx
-
-    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
-    signature = [tf.TensorSpec(spec.shape, spec.dtype, f"input_{n}") for n, spec in enumerate(specs)]
-    traced = tf.function(function, autograph=False)
-    model, _ = tf2onnx.convert.from_function(traced, signature, opset=OPSET)
-    # It takes the tensors that a layer holds, as Normalization does, for further inputs.
-    held = {inner.name: outer for outer, inner in traced.get_concrete_function(*signature).graph.captures}
-    for value in [value for value in model.graph.input if value.name in held]:
-        if any(value.name in node.input for node in model.graph.node):
-            model.graph.initializer.append(numpy_helper.from_array(held[value.name].numpy(), value.name))
-        model.graph.input.remove(value)
-    # Named only now, since TensorFlow would alter a key such as "Goal position".
-    for value, spec in zip(model.graph.input, specs, strict=True):
-        model.graph.node.insert(0, helper.make_node("Identity", [spec.name], [value.name]))
-        value.name = spec.name
     return model
 
 

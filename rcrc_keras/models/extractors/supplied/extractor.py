@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from rcrc_keras.envs.spaces.interface import Inputs, Interface
 from rcrc_keras.errors import InputError
-from rcrc_keras.models.backend import BatchFunction, compile_for_batches, keras, outside_traces
+from rcrc_keras.models.backend import BACKEND, BatchFunction, compile_for_batches, keras, outside_traces
 from rcrc_keras.models.extractors.extractor import Call, Extractor, keras_inputs
 from rcrc_keras.models.extractors.supplied.network import Network
 from rcrc_keras.models.extractors.supplied.settings import SuppliedSettings
 from rcrc_keras.models.extractors.supplied.snapshot import Snapshot
 from rcrc_keras.models.extractors.supplied.vetting import vetted
+from rcrc_keras.models.onnx_graphs import compile_for_small_batches
 
 VECTOR_PENALTY = 0.01
 
@@ -64,6 +66,7 @@ class _Built:
             self.network = Network.rebuilt(snapshot, interface, image_size)
             self.size = self.network.tried(interface, image_size).shape[1]
         self.state_size = sum(self.network.state_sizes)
+        self._is_light = not interface.pictures
         self._inputs = [keras.KerasTensor((None, self.state_size)), *keras_inputs(interface, image_size)]
 
     @cached_property
@@ -71,6 +74,9 @@ class _Built:
         def joined(states: Any, *inputs: Any) -> Any:
             return keras.ops.concatenate(self.network(inputs, states), axis=1)
 
+        if self._is_light and BACKEND == "tensorflow":  # the cost of a call is then most of a step
+            with suppress(Exception):  # not every layer has a form in ONNX, and each fails in its own way
+                return compile_for_small_batches(joined, self._inputs)
         return compile_for_batches(joined, self._inputs)
 
 
