@@ -11,7 +11,7 @@ import typer
 
 from rcrc_keras.errors import InputError, unknown_name
 
-BENCHMARKS = ("simulator", "cnn", "training", "act", "interfaces", "elm", "maze", "ppo")
+BENCHMARKS = ("simulator", "cnn", "training", "act", "interfaces", "features", "elm", "maze", "ppo")
 
 app = typer.Typer(
     help="Control from pixels with fixed random networks.",
