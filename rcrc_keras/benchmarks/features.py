@@ -19,7 +19,7 @@ from rcrc_keras.training.loop import train
 _TRAIN = "rc.train(rc.Config.from_yaml('evolve', env='CartPole-v1', max_frames={0}"
 _COMMAND = "train evolve --out=out --workers=1 --set=env=CartPole-v1 --set=max_frames={0}"
 # The two sizes, the Python and the command.
-JOBS = {
+JOBS: dict[str, tuple[tuple, str, str]] = {
     "start_from": (
         (3_000, 30_000),
         _TRAIN + "), 'out', 1, start_from='3/0')",
