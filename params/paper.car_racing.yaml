@@ -9,7 +9,7 @@ whiten: 48
 survey_patience: 30
 first_bias: [0, -0.4, -0.15]
 logit_spreads: [0.5, 1.4, 0.28]
-sigma: 0.09
+sigma: 0.5
 mirrored: true
 shared_tracks: true
 slowing: 180

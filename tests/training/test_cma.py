@@ -145,8 +145,9 @@ def test_a_basis_that_keeps_the_rest_reaches_every_readout_and_does_not_lift_the
     features = np.column_stack([x, np.ones(5000)])
     basis = whitened_basis(NormalEquations.of(features, x[:, :1]), 2, keeps_rest=True)
     assert np.linalg.matrix_rank(basis) == 6
-    expected = np.array([1, 1, 1 / 2, 1 / 4, 1 / 8]) / np.sqrt(1 + np.array([0, 1, 1, 1, 1]) / FADE)
-    np.testing.assert_allclose((features @ basis)[:, :5].std(axis=0), expected, rtol=0.05)
+    expected = np.array([1, 1, 1 / 2, 1 / 4, 1 / 8, 1]) / np.sqrt(1 + np.array([0, 1, 1, 1, 1, 0]) / FADE)
+    spreads = np.sqrt(np.square(features @ basis).mean(axis=0))
+    np.testing.assert_allclose(spreads, expected / np.linalg.norm(expected), rtol=0.05)
 
 
 @pytest.mark.parametrize("diagonal", [False, True])

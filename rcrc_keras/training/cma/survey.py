@@ -53,7 +53,8 @@ def whitened_basis(statistics: NormalEquations, components: int, keeps_rest: boo
     """Maps [features; 1] to their leading principal components, centred and scaled, and a constant.
 
     With `keeps_rest`, the others follow at the last one's gain. A search in this basis B then reaches every
-    readout, and is the search of the raw weights that starts from the covariance B·Bᵀ.
+    readout, and is the search of the raw weights that starts from the covariance B·Bᵀ. It is scaled so
+    that σ is the spread of the logits over the random play, and so means the same for every model.
     """
     moments = statistics.gram / statistics.count
     mean = moments[-1, :-1]
@@ -62,4 +63,5 @@ def whitened_basis(statistics: NormalEquations, components: int, keeps_rest: boo
     variances, axes = variances[::-1][ranks], axes[:, ::-1][:, : len(ranks)]
     floor = 1e-9 * max(variances[0], 1e-9)  # a feature that never varied must not be blown up
     axes = axes / np.sqrt(np.maximum(variances, floor) * (1 + ranks / FADE))
-    return np.block([[axes, np.zeros((len(axes), 1))], [-mean @ axes, 1]])
+    basis = np.block([[axes, np.zeros((len(axes), 1))], [-mean @ axes, 1]])
+    return basis / np.sqrt(np.sum(moments @ basis * basis)) if keeps_rest else basis
