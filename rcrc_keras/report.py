@@ -30,6 +30,7 @@ _FORMULA = re.compile(r"'*\s*[=+@-]")
 _TITLE, _EVIDENCE_HEADING = "# Reproduction report", "### "
 _OUTLINE = Path(__file__).with_name("report_outline.yaml")
 _FEW_CLAIMS = 2
+NOT_RUN = "not run: "  # opens `ours` for a claim whose runs are missing
 
 
 @dataclass(frozen=True, config=ConfigDict(coerce_numbers_to_str=True, extra="forbid"))
@@ -151,7 +152,9 @@ def _outline() -> dict[str, _Part]:
 def _headline(topic: str, claims: list[Claim]) -> str:
     """A topic with few claims gives their figures, and one with many names those that fail."""
     tested = [claim for claim in claims if claim.verdict != "not tested"]
-    if not tested:
+    if all(claim.ours.startswith(NOT_RUN) for claim in claims):
+        words = "Not tested, since the runs that it needs have not been made."
+    elif not tested:
         words = "Not tested at this size or with these settings."
     elif len(tested) <= _FEW_CLAIMS:
         words = " ".join(

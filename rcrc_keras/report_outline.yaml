@@ -7,7 +7,8 @@ paper:
       Test scores on unmodified Gymnasium CarRacing-v3. The paper's are quoted, and are on v0.
     figure_4.png: >-
       The paper's Figure 4. Each line is a running mean of the best candidate's training score, and its band
-      is that score's range over the same generations. The right panel counts a world model's pretraining.
+      is that score's range over the same generations.
+      Where runs were timed, a second panel has CPU hours, which count a world model's pretraining.
     search_course.png: >-
       Left, the readout that would be tested, on validation tracks. Middle, the average candidate. Right,
       the step size.
@@ -20,7 +21,6 @@ paper:
 open_choices:
   title: What the RCRC paper leaves open
   shows:
-    search_course.png: The course of each short run.
     choices.png: >-
       Each row changes one choice in a short run. Dots are seeds, in simulator scores on validation tracks.
 mnist:

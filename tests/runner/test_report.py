@@ -131,7 +131,10 @@ def test_there_are_four_verdicts():
 
 def test_the_page_opens_with_the_verdicts_has_carracing_first_and_ends_with_the_files(tmp_path):
     claims = {
-        "paper": [Claim("RCRC", "Table 1: it solves (rule: 900)", 901, 850, "not reproduced", "The score")],
+        "paper": [
+            Claim("RCRC", "Table 1: it solves (rule: 900)", 901, 850, "not reproduced", "The score"),
+            Claim("RCRC", "It is cheaper", "", "not run: world", "not tested", "The cost"),
+        ],
         "helm": [Claim("A", f"claim {n}", 1, 1, verdict(n != 1)) for n in range(3)],
         "helm_mnist": [Claim("B", "digits", 1, 1, "inconclusive"), Claim("B", "more", 1, "", "not tested")],
     }
@@ -142,8 +145,9 @@ def test_the_page_opens_with_the_verdicts_has_carracing_first_and_ends_with_the_
         ending = {"status": "complete", "files": ["claims.json", "figure_4.png"]}
         write_record(tmp_path / name, new_record({}).model_copy(update=ending))
     page = write_report(tmp_path).read_text(encoding="utf-8")
-    assert page.splitlines()[2:4] == [
+    assert page.splitlines()[2:5] == [
         "- **The score.** It solves: **not reproduced**. Ours: 850. Paper: 901.",
+        "- **The cost.** Not tested, since the runs that it needs have not been made.",
         '- **H-ELM.** Of 4 claims tested, 2 reproduced and 1 inconclusive. **Not reproduced:** "Claim 1".',
     ]
     headings = [line for line in page.splitlines() if line.startswith("## ")]

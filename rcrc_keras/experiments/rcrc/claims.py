@@ -12,7 +12,7 @@ from rcrc_keras.config import Config
 from rcrc_keras.experiments.rcrc import paper
 from rcrc_keras.experiments.rcrc.driving import Test
 from rcrc_keras.experiments.rcrc.paper import MODEL_NAMES, PAPER, QUOTED, SOLVED, last_tenth
-from rcrc_keras.report import Claim, decided, mean_reaches, verdict
+from rcrc_keras.report import NOT_RUN, Claim, decided, mean_reaches, verdict
 from rcrc_keras.scores import interval95
 from rcrc_keras.training.runs import Run
 
@@ -54,7 +54,7 @@ def driving_claims(
     def judged(rule: _Rule, evidence: Mapping[str, object]) -> Claim:
         claim = partial(Claim, PAPER, rule.claim, rule.theirs, topic=rule.topic)
         if missing := [name for name in rule.needs if name not in evidence]:
-            return claim(f"not run: {', '.join(missing)}", "not tested")
+            return claim(NOT_RUN + ", ".join(missing), "not tested")
         ours, holds = rule.judge(*(evidence[name] for name in rule.needs))
         models = MODEL_NAMES.keys() & rule.needs
         if not all(_is_as_stated(runs[name].config) for name in models):

@@ -1,6 +1,7 @@
 """Learning curves, spreads of scores, laps, and the course of CMA-ES as in the RCRC paper's Figure 4."""
 
 from collections.abc import Iterator, Mapping
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rcrc_keras.envs.car_racing.tracks import load_track
-from rcrc_keras.experiments.rcrc.driving import WORST_LAPS, Test, labelled
+from rcrc_keras.experiments.rcrc.driving import WORST_LAPS, Test, is_car_racing, labelled
 from rcrc_keras.experiments.rcrc.paper import SOLVED, search_letters, where_trained
 from rcrc_keras.figures import COLOURS, legend_outside, tidy
 from rcrc_keras.training.runs import Run
 
 SMOOTHING = 0.025  # of the run's length
 DASHES = ("-", "--", "-.", ":")
-ZOOM_FROM = 700  # where every curve gets this high, Figure 4 leaves out the first steep climb
+_SOLVED_LINE: dict[str, Any] = {"color": "0.2", "ls": ":", "lw": 1, "label": f"solved, {SOLVED}"}
 
 
 def _validation(run: Run) -> pd.Series:
@@ -47,14 +48,17 @@ def learning_curves(runs: Mapping[str, Run]) -> Figure:
 def score_spread(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> Figure:
     figure = Figure((9, 1.3 + 0.55 * len(runs)), layout="constrained")
     axes = figure.subplots()
-    for row, (name, colour) in enumerate(zip(runs, sns.color_palette(n_colors=len(runs)), strict=True)):
+    for row, (name, colour) in enumerate(zip(runs, cycle(COLOURS), strict=False)):
         scores = tests[name]["scores"]
         axes.scatter(scores, row + np.linspace(-0.25, 0.25, len(scores)), s=12, color=colour, alpha=0.7)
         axes.vlines(tests[name]["mean"], row - 0.4, row + 0.4, color="black")
     axes.set_yticks(range(len(runs)), [labelled(name, run) for name, run in runs.items()])
     axes.set(xlabel="Score of each test episode on Gymnasium; the bar is the mean")
+    if all(is_car_racing(run.config) for run in runs.values()):
+        axes.axvline(SOLVED, **_SOLVED_LINE)
+        legend_outside(figure)
     axes.invert_yaxis()
-    axes.grid(axis="x", alpha=0.3)
+    tidy(axes)
     return figure
 
 
@@ -91,8 +95,6 @@ def figure_4(runs: Mapping[str, Run], hours: Mapping[str, pd.Series]) -> Figure:
         axes.set(xlabel=label, xlim=(0, None))
         _mark_solved(axes)
     panels[0].set_ylabel(f"Best candidate's score, {where_trained(*runs.values())}")
-    if min(run.history.best.max() for run in runs.values()) > ZOOM_FROM:
-        panels[0].set_ylim(ZOOM_FROM - 100, None)
     return _finished(figure)
 
 
@@ -109,7 +111,7 @@ def search_course(runs: Mapping[str, Run]) -> Figure:
     for axes, what in ((validated, "Validation score"), (average, "Average candidate's score")):
         axes.set(xlabel="Generation", ylabel=f"{what}, {where_trained(*runs.values())}")
         _mark_solved(axes)
-    steps.set(xlabel="Generation", ylabel="Step size σ", yscale="log")
+    steps.set(xlabel="Generation", ylabel="Step size σ", ylim=(0, 1.05 * steps.dataLim.ymax))
     return _finished(figure)
 
 
@@ -148,11 +150,11 @@ def _around(scores: pd.Series) -> Any:
 
 
 def _mark_solved(axes: Axes) -> None:
-    axes.axhline(SOLVED, color="0.2", linestyle=":", linewidth=1, label=f"solved, {SOLVED}")
+    axes.axhline(SOLVED, **_SOLVED_LINE)
 
 
 def _finished(figure: Figure) -> Figure:
-    figure.axes[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    figure.axes[0].xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     tidy(*figure.axes)
     legend_outside(figure)
     return figure
