@@ -74,7 +74,7 @@ def test_every_measured_claim_can_hold_or_fail_but_only_at_the_papers_scale(
         ({"kernels": [4, 4, 4]}, "not tested"),
         ({"replay": 0.25}, "not tested"),
         ({"weight_decay": 1}, "not tested"),
-        ({"env_kwargs": {"domain_randomize": True}}, "not tested"),
+        ({"env_kwargs": {"lap_complete_percent": 0.5}}, "not tested"),
     ],
 )
 def test_a_verdict_needs_the_settings_that_the_paper_states_but_not_those_it_leaves_open(settings, verdict):

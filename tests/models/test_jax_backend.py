@@ -5,6 +5,7 @@ from rcrc_kit import random_agent, run_python, tiny
 
 from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
 from rcrc_keras.models.extractors.extractor import extractor_for
+from rcrc_keras.models.extractors.random_network import processor
 
 UNDER_JAX = """
 import sys
@@ -31,3 +32,13 @@ def test_an_agent_saved_under_tensorflow_has_the_same_features_under_jax(tmp_pat
     expected, _ = extractor([frames], states)
     np.testing.assert_allclose(np.load(tmp_path / "features.npy"), expected, atol=1e-5)
     np.testing.assert_allclose(np.load(tmp_path / "visual.npy"), expected[:, :8], atol=1e-5)
+
+
+def test_the_single_call_that_a_gpu_gets_has_the_processors_features(monkeypatch):
+    extractor, random = extractor_for(tiny(model="rcrc"), CAR_INTERFACE), np.random.default_rng(0)
+    frames, states = random.integers(0, 256, (5, 16, 16, 3), np.uint8), random.random((5, 8), np.float32)
+    expected = extractor([frames], states)
+    monkeypatch.setattr(processor, "has_gpu", lambda: True)
+    for found, own in zip(extractor([frames], states), expected, strict=True):
+        np.testing.assert_allclose(found, own, atol=1e-5)
+    assert extractor.layers.whole_step

@@ -121,3 +121,8 @@ def test_what_it_cannot_do_is_refused_at_once(settings, words, tmp_path):
     with pytest.raises(rc.InputError, match=words):
         trained(rc.Config(model="world", **settings), tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_both_world_models_get_the_same_shortened_vae_training_on_car_racing():
+    base = rc.Config(recipe="paper")
+    assert base.replace(model="world").vae_steps == base.replace(model="vae").vae_steps < base.vae_steps

@@ -18,7 +18,7 @@ class WorldSettings(ExtractorSettings):
     lstm_units: int = setting(256, "Units of the MDN-RNN", ge=1, le=1024)
     world_episodes: int = setting(3000, "Episodes of random play that both learn from", ge=1, le=100_000)
     world_batch: int = setting(100, "Pictures, or stretches of play, in each of their updates", ge=2, le=1024)
-    vae_steps: int = setting(2500, "Updates of the VAE", ge=1, le=10_000_000)
+    vae_steps: int = setting(10_000, "Updates of the VAE", ge=1, le=10_000_000)
     rnn_steps: int = setting(2000, "Updates of the MDN-RNN", ge=1, le=10_000_000)
 
     @property
