@@ -4,4 +4,4 @@ seeds: [0, 1, 2]
 peers:
   stable_baselines3: [control, memory, popgym]
 longest: {acrobot: 300, lunar-lander: 400, lunar-lander-continuous: 400, swimmer: 400, pendulum-no-velocity: 300,
-  hopper: 600, walker: 500, half-cheetah: 600, bipedal-walker: 500}
+  hopper: 600, walker: 500, half-cheetah: 600, bipedal-walker: 450}

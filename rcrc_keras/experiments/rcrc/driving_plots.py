@@ -1,20 +1,21 @@
 """Learning curves, spreads of scores, laps, and the course of CMA-ES as in the RCRC paper's Figure 4."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rcrc_keras.envs.car_racing.tracks import load_track
 from rcrc_keras.experiments.rcrc.driving import WORST_LAPS, Test, is_car_racing, labelled
-from rcrc_keras.experiments.rcrc.paper import SOLVED, search_letters, where_trained
-from rcrc_keras.figures import COLOURS, legend_outside, tidy
+from rcrc_keras.experiments.rcrc.paper import SOLVED, is_car_racing, search_letters, where_trained
+from rcrc_keras.figures import COLOURS, band, legend_outside, tidy
 from rcrc_keras.training.runs import Run
 
 SMOOTHING = 0.025  # of the run's length
@@ -29,19 +30,23 @@ def _validation(run: Run) -> pd.Series:
 
 
 def learning_curves(runs: Mapping[str, Run]) -> Figure:
-    """Lines are noisy training episodes, dots the noiseless readout on validation episodes."""
-    figure = Figure((11, 4.2), layout="constrained")
-    by_frames, by_minutes = figure.subplots(1, 2, sharey=True)
-    for (name, run), colour in zip(runs.items(), sns.color_palette(n_colors=len(runs)), strict=True):
-        history, validation = run.history, _validation(run)
-        for axes, x in ((by_frames, history.frames / 1e6), (by_minutes, history.seconds / 60)):
-            axes.plot(x, history["mean"], color=colour, alpha=0.45, linewidth=1)
-            axes.plot(x, validation, "o", color=colour, markersize=4, label=labelled(name, run))
-            axes.grid(alpha=0.3)
-    by_frames.set(xlabel="Training frames seen (millions)", ylabel="Mean score", xlim=(0, None))
-    by_minutes.set(xlabel="Minutes", xlim=(0, None))
-    by_minutes.legend(loc="lower right")
-    figure.suptitle("Lines: training episodes, with their noise. Dots: validation episodes.", fontsize=10)
+    """Validation scores. Runs whose names differ only in a last number, such as a seed, share a band."""
+    figure, groups = Figure((11, 4.4), layout="constrained"), defaultdict(list)
+    for name, run in runs.items():
+        history = run.history.assign(validation=_validation(run)).dropna(subset="validation")
+        groups[labelled(re.sub(r"\W\d+$", "", name), run)].append(history)
+    panels = figure.subplots(1, 2, sharey=True)
+    across = (("frames", 1e6, "Training frames (millions)"), ("seconds", 60, "Minutes"))
+    for axes, (column, unit, title) in zip(panels, across, strict=True):
+        for (name, seeds), colour in zip(groups.items(), cycle(COLOURS)):
+            label = name + f", mean and range of {len(seeds)}" * (len(seeds) > 1)
+            band(axes, [(own[column] / unit, own.validation) for own in seeds], color=colour, label=label)
+        if all(map(is_car_racing, (run.config for run in runs.values()))):
+            axes.axhline(SOLVED, color="0.3", linestyle=":", linewidth=1, label=f"Solved: {SOLVED}")
+        axes.set(xlabel=title, xlim=(0, None))
+    panels[0].set_ylabel("Validation score")
+    tidy(*panels)
+    legend_outside(figure, "outside upper center", ncols=3)
     return figure
 
 
