@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rcrc_keras.envs.car_racing.tracks import load_track
 from rcrc_keras.experiments.rcrc.driving import WORST_LAPS, Test, is_car_racing, labelled
-from rcrc_keras.experiments.rcrc.paper import SOLVED, is_car_racing, search_letters, where_trained
+from rcrc_keras.experiments.rcrc.paper import SOLVED, search_letters, where_trained
 from rcrc_keras.figures import COLOURS, band, legend_outside, tidy
 from rcrc_keras.training.runs import Run
 
