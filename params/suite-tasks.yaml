@@ -44,7 +44,7 @@ bipedal-walker:
   group: control
   env: BipedalWalker-v3
   quoted: 287.9
-  budget: {target_score: 295, max_frames: 1.5e6}
+  budget: {target_score: 295, max_frames: 2e6}
   peer: {envs: 32, frames: 5e6, normalize: true, gamma: 0.999, clip_range: 0.18}
 hopper:
   group: control

@@ -42,7 +42,9 @@ def our_run(task: SuiteTask, preset: str, seed: int, common: Mapping[str, Any], 
         _call("rcrc_keras", "train", preset, *options, *changes)
         wall, spent = perf_counter() - began, _childrens_seconds() - spent
         share = spent / wall or 1  # Windows does not tell
-        start_up = share * (wall - (run.history.seconds.iloc[-1] - done))
+        total, earlier = run.history.seconds.iloc[-1], _load(run.folder / COMMAND).get("cpu_share", share)
+        start_up = share * (wall - (total - done))
+        share += (earlier - share) * done / (total or 1)  # of the whole run, where this resumed it
         _store(run.folder / COMMAND, {"start_up": start_up, "cpu_share": share})
     return run
 
