@@ -106,7 +106,7 @@ def test_any_other_reply_is_named(stub, methods, message, tmp_path):
 def test_a_picture_in_another_form_is_recorded(stub, picture, tmp_path):
     rc.record(random_agent(stub(render=lambda self: picture)), tmp_path / "episode.gif")
     with Image.open(tmp_path / "episode.gif") as gif:
-        np.testing.assert_array_equal(gif.convert("RGB"), RED)
+        np.testing.assert_array_equal(gif.convert("RGB"), RED.repeat(30, 0).repeat(30, 1))  # enlarged
 
 
 @pytest.mark.filterwarnings("ignore:.*WARN")

@@ -131,8 +131,7 @@ def test_the_esn_cell_equals_reservoirpy():
 
 def test_the_controller_squashes_as_the_paper_does():
     features, readout = pictures(50, 4) - 0.5, 8 * pictures(4, 3) - 4
-    controller = Controller(readout.shape)
-    controller.set_weights([readout])
+    controller = Controller(readout)
     steering, gas, brake = np.tanh(features @ readout).T
     np.testing.assert_allclose(
         CAR_ACTIONS.squash(controller(features), keras.ops).numpy().T,
