@@ -58,7 +58,8 @@ ablation:
 suite:
   title: One default on many environments, beside PPO
   shows:
-    curves.png: Each task's validation score against CPU seconds of training.
+    curves.png: Each task's validation score against training frames. A band spans the seeds.
+    race.png: Validation scores against CPU seconds of training, ours beside PPO's.
 future_work:
   title: The papers' future work
   shows:
