@@ -114,7 +114,7 @@ class _PaddedJax:
             for buffer, batch in zip(self._buffers, batches, strict=True):
                 buffer[:count] = batch
             batches = tuple(self._buffers)
-        return np.asarray(self._compiled(self._weights, *batches))[:count]
+        return np.array(self._compiled(self._weights, *batches))[:count]  # JAX's own is read-only
 
     def _compile(self, buffers: list[np.ndarray]) -> None:
         traced = jax.make_jaxpr(self._function)(*buffers)
