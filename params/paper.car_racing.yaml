@@ -9,11 +9,12 @@ whiten: 48
 survey_patience: 30
 first_bias: [0, -0.4, -0.15]
 logit_spreads: [0.5, 1.4, 0.28]
-sigma: 0.5
+sigma: 0.55
 mirrored: true
 shared_tracks: true
-slowing: 180
-running_mean: 0.95
+mean_step: 0.5
+slowing: 220
+running_mean: 0.97
 
 precision: int16
 batch_size: 128

@@ -41,6 +41,7 @@ _OPEN: tuple[str, ...] = (
     "logit_spreads",
     "mirrored",
     "shared_tracks",
+    "mean_step",
     "slowing",
     "cooling",
 )

@@ -110,6 +110,7 @@ def cma_for(settings: CmaSettings, readout_shape: tuple[int, int]) -> CMAES:
         settings.step_size_rule,
         diagonal,
         mirrored=settings.mirrored,
+        mean_step=settings.mean_step,
         slowing=settings.slowing,
         cooling=settings.cooling,
     )

@@ -21,9 +21,10 @@ class CmaSettings(EpisodeSettings):
     first_bias: tuple[float, ...] | None = setting(None, "The logits that the search starts from")
     logit_spreads: tuple[PositiveFloat, ...] | None = setting(None, "A factor on sigma for each logit")
     mirrored: bool = setting(False, "Candidates come in opposite pairs")
-    slowing: float | None = setting(
-        None, "Generations that halve how far the mean moves towards the best candidates", ge=1
+    mean_step: float = setting(
+        1.0, "Share of the way to the best candidates that the mean moves", ge=0.01, le=1
     )
+    slowing: float | None = setting(None, "Generations that halve mean_step", ge=1)
     cooling: float | None = setting(None, "Generations that halve sigma, on top of its own rule", ge=1)
     running_mean: float = setting(
         0.0, "Decay of the running mean of the search's means, which is the agent", ge=0, lt=1

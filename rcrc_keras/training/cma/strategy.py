@@ -38,6 +38,7 @@ class CMAES:
         diagonal: bool = False,
         *,
         mirrored: bool = False,
+        mean_step: float = 1,
         slowing: float | None = None,
         cooling: float | None = None,
     ) -> None:
@@ -52,7 +53,8 @@ class CMAES:
                 f"{MAX_GENERATION:,} weights in all). Lower population, or set components."
             )
         self._seed, self._is_mirrored = seed, mirrored and population > 2
-        self._cooling, self._slowing = 0.5 ** (1 / cooling) if cooling else 1.0, slowing
+        self._cooling = 0.5 ** (1 / cooling) if cooling else 1.0
+        self._mean_step, self._slowing = mean_step, slowing or np.inf
         self._random = stream(seed, "candidates")
         options = {
             "popsize": population,
@@ -94,9 +96,9 @@ class CMAES:
 
     def tell(self, scores: np.ndarray, weight_decay: float = 0) -> None:
         costs = weight_decay * np.square(self._asked).mean(axis=1) - scores
-        if self._slowing:
-            # Where luck does much of the ranking, the mean wanders by an amount that σ does not change.
-            self._strategy.sp.cmean = np.array(max(0.5 ** (self.generations / self._slowing), SLOWEST))
+        # Where luck does much of the ranking, the mean wanders by an amount that σ does not change.
+        step = self._mean_step * 0.5 ** (self.generations / self._slowing)
+        self._strategy.sp.cmean = np.array(max(step, SLOWEST))
         self._strategy.tell(self._asked, costs.tolist())
         self._strategy.sigma *= self._cooling
         # pycma would keep hundreds of generations of candidates.
