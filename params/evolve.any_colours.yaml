@@ -1,2 +1,2 @@
-# What `evolve` changes for CarRacing with domain_randomize. The retina sees edges whatever their colours.
+# What `evolve` changes for CarRacing with domain_randomize.
 model: retina

@@ -1,6 +1,7 @@
 # The tasks of the `suite` notebook and of `rcrc bench ppo`.
 #   quoted  PPO's score, or RecurrentPPO's in the group `memory`, as the RL Baselines3 Zoo reports it
 #   budget  ends our run of a costly task early; the history up to there is the default run's
+#   ours    our settings beside PPO's CNN policy, where PPO plays the same validation episodes
 #   peer    the Zoo's tuned settings (rl-zoo3 2.9.2). `falling` names those that go linearly to 0
 cartpole:
   group: control
@@ -53,7 +54,7 @@ hopper:
   budget: {target_score: 2600, max_frames: 1e6}
   peer: {frames: 1e6, normalize: true, n_steps: 512, batch_size: 32, n_epochs: 5, gamma: 0.999, gae_lambda: 0.99,
     learning_rate: 9.80828e-5, ent_coef: 0.00229519, vf_coef: 0.835671, max_grad_norm: 0.7,
-    network: {log_std_init: -2, ortho_init: false, relu: true, net_arch: [256, 256]}}
+    network: {log_std_init: -2, ortho_init: false, activation: ReLU, net_arch: [256, 256]}}
 walker:
   group: control
   env: Walker2d-v5
@@ -68,7 +69,7 @@ half-cheetah:
   budget: {target_score: 5900, max_frames: 2e6}
   peer: {frames: 1e6, normalize: true, n_steps: 512, n_epochs: 20, gamma: 0.98, gae_lambda: 0.92,
     learning_rate: 2.0633e-5, clip_range: 0.1, ent_coef: 0.000401762, vf_coef: 0.58096, max_grad_norm: 0.8,
-    network: {log_std_init: -2, ortho_init: false, relu: true, net_arch: [256, 256]}}
+    network: {log_std_init: -2, ortho_init: false, activation: ReLU, net_arch: [256, 256]}}
 swimmer:
   group: control
   env: Swimmer-v5
@@ -83,13 +84,13 @@ cartpole-no-velocities:
   quoted: 500
   peer: {envs: 8, frames: 1e5, normalize: true, n_steps: 32, batch_size: 256, n_epochs: 20, gamma: 0.98,
     gae_lambda: 0.8, learning_rate: 1e-3, clip_range: 0.2, falling: [learning_rate, clip_range],
-    network: {ortho_init: false, relu: true, net_arch: [64], lstm_hidden_size: 64}}
+    network: {ortho_init: false, activation: ReLU, net_arch: [64], lstm_hidden_size: 64}}
 pendulum-no-velocity:
   group: memory
   env: factory/pendulum_without_velocity
   quoted: -218
   peer: {envs: 4, frames: 1e5, normalize: true, n_steps: 1024, gamma: 0.9, learning_rate: 1e-3, use_sde: true,
-    sde_sample_freq: 4, network: {ortho_init: false, relu: true, net_arch: [64], lstm_hidden_size: 64}}
+    sde_sample_freq: 4, network: {ortho_init: false, activation: ReLU, net_arch: [64], lstm_hidden_size: 64}}
 
 # The Zoo has no settings for POPGym, so RecurrentPPO takes those of cartpole-no-velocities.
 repeat-previous: {group: popgym, env: "popgym:popgym-RepeatPreviousEasy-v0"}
@@ -105,3 +106,26 @@ reacher: {group: unseen, env: Reacher-v5, budget: {max_frames: 5e5}}
 ant: {group: unseen, env: Ant-v5, budget: {max_frames: 3e5}}
 taxi: {group: unseen, env: Taxi-v4, budget: {max_frames: 5e5}}
 pendulum-in-thousands: {group: unseen, env: factory/inverted_pendulum_in_thousands, budget: {target_score: 1000}}
+
+# PPO's CNN policy. `pictures` gives the side of its grey pictures, how many it stacks, and how long it holds an action.
+# The Zoo has no settings for Doom, so take-cover has those for Atari, with scaled rewards in place of clipped ones.
+take-cover:
+  group: pictures
+  env: VizdoomTakeCover-v1
+  ours: {validation_episodes: 32}
+  peer: {envs: 8, frames: 1e7, pictures: [84, 4, 1], normalize: rewards, n_steps: 128, batch_size: 256, n_epochs: 4,
+    learning_rate: 2.5e-4, clip_range: 0.1, falling: [learning_rate, clip_range], ent_coef: 0.01}
+pong:
+  group: pictures
+  env: ALE/Pong-v5
+  ours: {validation_episodes: 4}
+  peer: {envs: 8, frames: 1e7, pictures: [84, 4, 1], n_steps: 128, batch_size: 256, n_epochs: 4,
+    learning_rate: 2.5e-4, clip_range: 0.1, falling: [learning_rate, clip_range], ent_coef: 0.01}
+car-racing:
+  group: pictures
+  env: CarRacing-v3
+  # Any option that our simulator lacks keeps training on Gymnasium, where frames are too dear for large generations.
+  ours: {env_kwargs: {verbose: false}, episodes: 2, validation_episodes: 4}
+  peer: {envs: 8, frames: 4e6, pictures: [64, 2, 2], normalize: rewards, n_steps: 512, batch_size: 128,
+    learning_rate: 1e-4, falling: [learning_rate], use_sde: true, sde_sample_freq: 4,
+    network: {log_std_init: -2, ortho_init: false, activation: GELU, net_arch: [256]}}

@@ -37,7 +37,8 @@ def run(config: Config | None = None) -> pd.DataFrame:
     agent = Agent(StoredAgent.of(config, CAR_INTERFACE, readout, {}))
     frame = stream(0, "act benchmark").integers(0, 256, CAR_INTERFACE.pictures[0].shape, np.uint8)
     shipped = [
-        _exported(path.stem, Agent(read_agent(path)), frame) for path in sorted(SHIPPED.glob("*.keras"))
+        _exported(path.stem, Agent(read_agent(path)), frame)
+        for path in sorted(SHIPPED.glob("carracing-*.keras"))
     ]
     return pd.concat([_alone(agent, frame), _batched(agent), *shipped], ignore_index=True)
 

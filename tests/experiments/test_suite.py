@@ -1,8 +1,13 @@
+import json
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 
 import rcrc_keras as rc
-from rcrc_keras.experiments.suite import stopwatch, tables, timed
+from rcrc_keras.envs.environment import Environment
+from rcrc_keras.experiments.suite import race, stopwatch, tables, timed
 from rcrc_keras.experiments.suite.tasks import suite_tasks
 from rcrc_keras.settings.presets import read_preset
 
@@ -34,12 +39,39 @@ def test_the_stopwatch_stands_still_during_validation(monkeypatch):
 
     clock = [5]
     monkeypatch.setattr(stopwatch, "process_time", lambda: clock[0])
-    watch = stopwatch.Stopwatch(target=2, limit=3, due=0, start_up=5)
+    watch = stopwatch.Stopwatch(target=2, limit=3, due=0)
     for _ in range(2):
         assert watch.goes_on
         clock[0] += 2
         watch.validate(0, play)
     assert ([point["seconds"] for point in watch.curve], watch.goes_on) == ([2, 4], False)
+
+
+def test_on_pictures_the_stopwatch_counts_an_engine_that_runs_or_has_ended():
+    watch = stopwatch.Stopwatch(target=1, limit=9, due=0, on_pictures=True)
+    busy = "import time\nwhile time.process_time() < 0.3: pass\nprint(flush=True)\ninput()"
+    with subprocess.Popen([sys.executable, "-c", busy], stdin=-1, stdout=-1) as engine:
+        engine.stdout.readline()
+        assert watch.seconds > 0.25
+        engine.communicate(b"\n")
+    assert watch.seconds > 0.25
+
+
+def test_on_pictures_we_chase_the_peers_best_score_on_gymnasium_itself(monkeypatch, tmp_path):
+    def reply(module, request):
+        asked.append(json.loads(request))
+        points = [(10, 5), (40, 9), (60, 7)] if module.endswith("peer") else [(2, 3), (8, 9)]
+        return json.dumps({"curve": [{"seconds": time, "validation": score} for time, score in points]})
+
+    asked = []
+    monkeypatch.setattr(race, "_call", reply)
+    monkeypatch.setattr(race, "version", str)
+    row = race.catch_up(*suite_tasks(["car-racing"]), 0, 60, tmp_path)
+    assert (row["target"], row["our_arrived"], row["ratio"]) == (9, True, 5)
+    peer, ours = asked
+    config = rc.Config.from_yaml(ours["preset"], **ours["settings"])
+    assert (ours["target"], ours["limit"], config.validation_episodes) == (9, 60, peer["episodes"])
+    assert not Environment.of(config).is_simulated
 
 
 def test_a_timed_run_learns_as_train_does(tmp_path):

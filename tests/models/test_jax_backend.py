@@ -17,7 +17,8 @@ assert agent.extractor.layers.in_keras[0][0].weights[0].value.devices()
 agent(frames, states)
 np.save(sys.argv[1] + "/features.npy", agent.extractor.in_keras([frames], states)[0])
 from rcrc_keras.models.extractors.random_network.visual import keras_visual
-np.save(sys.argv[1] + "/visual.npy", keras_visual(agent.settings, 3)(frames))
+from rcrc_keras.models.small_products import Linear
+np.save(sys.argv[1] + "/visual.npy", Linear(np.eye(8))(keras_visual(agent.settings, 3)(frames)))
 """
 
 

@@ -10,8 +10,10 @@ import rcrc_keras as rc
 from rcrc_keras.agents.stored import read_agent
 from rcrc_keras.files import PARAMS
 from rcrc_keras.models.backend import keras
-from rcrc_keras.models.extractors.retina.pooling import pooling_for
+from rcrc_keras.models.extractors.retina.outlines import outline_pooling_for
+from rcrc_keras.models.extractors.retina.pooling import Pooling, pooling_for
 from rcrc_keras.training.fine_tuning import Start
+from rcrc_keras.training.gradient.experience import gather_experience
 from rcrc_keras.training.loop import learner_for
 
 PICTURE = gym.spaces.Box(0, 255, (20, 20, 3), np.uint8)
@@ -41,6 +43,34 @@ def test_pooling_equals_a_plain_convolution_and_a_cosine_transform(channels, cou
     fading = 1 / (1 + np.arange(patterns)) / 2 / (side - 1)
     expected = dctn(responses, axes=(1, 2))[:, :patterns, :patterns] * np.outer(fading, fading)[..., None]
     np.testing.assert_allclose(pooling(pictures), expected.reshape(3, -1), atol=1e-5)
+
+
+@pytest.mark.parametrize(("channels", "side"), [(3, 64), (1, 9), (4, 11)])
+def test_outlines_are_the_largest_step_in_any_channel(channels, side):
+    pooling = outline_pooling_for(1, 0, 6, side, 4)
+    pictures = np.random.default_rng(0).integers(60, 200, (3, side, side, channels), np.uint8)
+    steps = np.stack(
+        [np.abs(np.diff(pictures.astype(int), axis=a, prepend=0)).max(axis=3) for a in (2, 1)], 3
+    )
+    expected = Pooling(pooling.filters, side, 4)(steps.astype(np.uint8))
+    assert expected.std() > 0.05
+    np.testing.assert_array_equal(pooling(pictures), expected)
+    np.testing.assert_array_equal(pooling(255 - pictures[..., ::-1]), expected)
+    np.testing.assert_allclose(pooling.in_keras(pictures, keras.ops), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("stickiness", [0, 2.5])
+def test_stickiness_is_the_first_lead_of_the_last_choice(stickiness):
+    def choices():
+        return gym.wrappers.TimeLimit(Toy(deepcopy(PICTURE), gym.spaces.Discrete(3)), 400)
+
+    learner = learner_for(rc.Config.from_yaml("evolve", env=choices, stickiness=stickiness, **SMALL))
+    sigmas = np.full(3, learner.settings.sigma, "f4")
+    _, seen = gather_experience(
+        learner.settings, learner.player, learner.readout(), sigmas, False, [1, 2], "ab"
+    )
+    repeats = np.diff(seen.logits.argmax(axis=1)) == 0
+    assert repeats.mean() == pytest.approx(np.exp(stickiness) / (np.exp(stickiness) + 2), abs=0.05)
 
 
 def test_fitting_gives_the_features_that_playing_would():
@@ -81,9 +111,9 @@ def test_a_small_ball_can_be_located_beside_a_large_score():
     assert np.abs(features_of(numbers) @ weights - places).mean() < 0.5
 
 
-@pytest.mark.parametrize("observations", [PICTURE, MIXED], ids=["picture", "mixed"])
-def test_act_evaluate_and_keras_agree_on_a_saved_agent(observations, tmp_path):
-    run = trained(config_for(observations, generations=2), tmp_path)
+@pytest.mark.parametrize(("observations", "sees"), [(PICTURE, "outlines"), (MIXED, "colours")])
+def test_act_evaluate_and_keras_agree_on_a_saved_agent(observations, sees, tmp_path):
+    run = trained(config_for(observations, generations=2, retina_sees=sees), tmp_path)
     seen, actions, score = drive(run.agent, toy(observations), 3)
     found = rc.evaluate(run, 4, workers=1, progress=False, env=lambda: toy(observations))
     assert found.scores[3] == pytest.approx(score, abs=1e-6)
@@ -103,7 +133,7 @@ def test_resuming_and_batches_change_no_bit(tmp_path):
 
 
 def test_the_default_solves_the_maze(tmp_path):
-    run = trained(rc.Config.from_yaml("evolve", env="GoalMaze-v0", max_frames=12_000), tmp_path)
+    run = trained(rc.Config.from_yaml("evolve", env="GoalMaze-v0", max_frames=20_000), tmp_path)
     assert rc.evaluate(run, 30, workers=1, progress=False).mean == 1
 
 

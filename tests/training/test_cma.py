@@ -167,6 +167,12 @@ def test_cooling_halves_sigma_and_slowing_halves_the_means_step():
     assert slowed.sigma == pytest.approx(plain.sigma)
 
 
+def test_mean_step_shortens_the_means_step_and_leaves_sigma_alone():
+    plain, short = (climb(CMAES(5, 0.5, 8, 0, mean_step=share), 1) for share in (1, 0.3))
+    np.testing.assert_allclose(short.mean, 0.3 * plain.mean)
+    assert short.sigma == pytest.approx(plain.sigma)
+
+
 def test_the_search_starts_from_the_first_bias_with_each_logits_own_spread():
     class Recording(Workers):
         def results(self, function, jobs):

@@ -13,6 +13,7 @@ SCREENS_A_SECOND = 60
 class Atari(Task):
     class_name, ids = "AtariEnv", r"ALE/|\w+NoFrameskip-v\d"
     extra, module = "atari", "ale_py"
+    presets = ("other", "atari")
     is_reusable = True
 
     def import_extra(self) -> None:
@@ -22,9 +23,6 @@ class Atari(Task):
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
         skip = given.get("frameskip")  # a range must be a tuple, which YAML lacks
         return given | {"frameskip": tuple(skip)} if isinstance(skip, list) else given
-
-    def tuning(self, env: gym.Env) -> dict[str, Any]:
-        return {}  # its limit is half an hour of play
 
     def time_limit(self, env: gym.Env) -> int | None:
         screens = env.get_wrapper_attr("ale").getInt("max_num_frames_per_episode")

@@ -4,6 +4,7 @@
 import sys
 from collections.abc import Sequence
 from copy import deepcopy
+from operator import itemgetter
 from pkgutil import resolve_name
 from typing import Any
 
@@ -13,40 +14,64 @@ sys.modules["tensorflow"] = None  # type: ignore[assignment]
 import gymnasium as gym
 import numpy as np
 import torch
+from stable_baselines3.common.atari_wrappers import WarpFrame
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
+from rcrc_keras.config import Config
+from rcrc_keras.envs.environment import Environment
 from rcrc_keras.envs.factories import factory_named
 from rcrc_keras.experiments.suite.stopwatch import Stopwatch, answer
-from rcrc_keras.experiments.suite.tasks import suite_tasks
+from rcrc_keras.experiments.suite.tasks import SuiteTask, suite_tasks
 from rcrc_keras.seeds import TRAINING_SEEDS, held_out_seeds, validation_seeds
 
 FIRST_VALIDATION = 0.01  # of the limit
 
 
-def make(name: str) -> gym.Env:
-    env = factory() if (factory := factory_named(name)) else gym.make(name, disable_env_checker=True)
+def make(task: SuiteTask) -> gym.Env:
+    if task.peer and "pictures" in task.peer:
+        return _stacked(task, *task.peer["pictures"])
+    env = factory() if (factory := factory_named(task.env)) else gym.make(task.env, disable_env_checker=True)
     return env if isinstance(env.observation_space, gym.spaces.Box) else gym.wrappers.FlattenObservation(env)
 
 
-def build(library: str, env: str, settings: dict[str, Any], seed: int) -> Any:
-    options = {key: value for key, value in settings.items() if key not in ("envs", "frames", "normalize")}
-    network = dict(options.pop("network", {}))
+def _stacked(task: SuiteTask, side: int, depth: int, repeats: int) -> gym.Env:
+    """The environment that we play, with its options and time limit, under the Zoo's preprocessing."""
+    config = Config.from_yaml("evolve", env=task.env, **task.ours)
+    env: Any = Environment.of(config).make()
+    if key := config.observation:
+        env = gym.wrappers.TransformObservation(env, itemgetter(key), env.observation_space[key])
+    env = WarpFrame(gym.wrappers.RepeatAction(env, repeats), side, side)
+    return gym.wrappers.FrameStackObservation(gym.wrappers.ReshapeObservation(env, (side, side)), depth)
+
+
+def build(library: str, task: SuiteTask, seed: int) -> Any:
+    options = dict(task.peer or {})
+    count, normalize, network = (
+        options.pop("envs", 1),
+        options.pop("normalize", False),
+        dict(options.pop("network", {})),
+    )
+    del options["frames"]
     options |= {key: LinearSchedule(options[key], 0, 1) for key in options.pop("falling", ())}
-    envs: Any = DummyVecEnv([lambda: make(env)] * settings.get("envs", 1))
-    if settings.get("normalize"):
-        envs = VecNormalize(envs, gamma=settings.get("gamma", 0.99))
+    envs: Any = DummyVecEnv([lambda: make(task)] * count)
+    if normalize:
+        envs = VecNormalize(envs, norm_obs=normalize != "rewards", gamma=options.get("gamma", 0.99))
     is_recurrent = "lstm_hidden_size" in network
     PPO = resolve_name("sb3_contrib:RecurrentPPO" if is_recurrent else f"{library}:PPO")
-    policy = "MlpLstmPolicy" if is_recurrent else "MlpPolicy"
-    if network.pop("relu", False):
-        network["activation_fn"] = resolve_name("jax.nn:relu") if library == "sbx" else torch.nn.ReLU
+    policy = (
+        "CnnPolicy" if options.pop("pictures", None) else "MlpLstmPolicy" if is_recurrent else "MlpPolicy"
+    )
+    if name := network.pop("activation", None):
+        network["activation_fn"] = resolve_name(
+            f"jax.nn:{name.lower()}" if library == "sbx" else f"torch.nn:{name}"
+        )
     return PPO(policy, envs, policy_kwargs=network, seed=TRAINING_SEEDS[1000 * seed], device="cpu", **options)
 
 
-def mean_score(model: Any, env: str, seeds: Sequence[int]) -> float:
-    envs, scaling = [make(env) for _ in seeds], model.get_vec_normalize_env()
+def mean_score(model: Any, task: SuiteTask, seeds: Sequence[int]) -> float:
+    envs, scaling = [make(task) for _ in seeds], model.get_vec_normalize_env()
     observations = np.array([each.reset(seed=int(seed))[0] for each, seed in zip(envs, seeds, strict=True)])
     running, total, state = set(range(len(envs))), 0.0, None
     while running:
@@ -56,22 +81,24 @@ def mean_score(model: Any, env: str, seeds: Sequence[int]) -> float:
             observations[i], reward, terminated, truncated, _ = envs[i].step(actions[i])
             total += float(reward)
             running -= {i} if terminated or truncated else set()
+    for env in envs:
+        env.close()
     return total / len(envs)
 
 
 class Validation(BaseCallback):
     """Between updates. With `keeps_best` it keeps the best policy for a test, as our runs do."""
 
-    def __init__(self, stopwatch: Stopwatch, env: str, episodes: int, keeps_best: bool) -> None:
+    def __init__(self, stopwatch: Stopwatch, task: SuiteTask, episodes: int, keeps_best: bool) -> None:
         super().__init__()
-        self._stopwatch, self._env, self._keeps_best = stopwatch, env, keeps_best
+        self._stopwatch, self._task, self._keeps_best = stopwatch, task, keeps_best
         self._seeds = validation_seeds(episodes).tolist()
         self.best: Any = None
 
     def _validate(self) -> None:
         model = self.model
         is_best = self._stopwatch.validate(
-            self.num_timesteps, lambda: mean_score(model, self._env, self._seeds)
+            self.num_timesteps, lambda: mean_score(model, self._task, self._seeds)
         )
         if is_best and self._keeps_best:
             scaling = model.get_vec_normalize_env()
@@ -90,20 +117,25 @@ class Validation(BaseCallback):
 
 
 def train(
-    library: str, name: str, seed: int, episodes: int, target: float, limit: float, tests: int
+    library: str,
+    name: str,
+    seed: int,
+    episodes: int,
+    target: float,
+    limit: float,
+    tests: int,
+    on_pictures: bool = False,
 ) -> dict[str, Any]:
     (task,) = suite_tasks([name])
     torch.set_num_threads(1)
     assert task.peer
-    model = build(library, task.env, task.peer, seed)
-    stopwatch = Stopwatch(target, limit, FIRST_VALIDATION * limit)
-    model.learn(
-        int(task.peer["frames"]), validation := Validation(stopwatch, task.env, episodes, bool(tests))
-    )
+    model = build(library, task, seed)
+    stopwatch = Stopwatch(target, limit, FIRST_VALIDATION * limit, on_pictures)
+    model.learn(int(task.peer["frames"]), validation := Validation(stopwatch, task, episodes, bool(tests)))
     if validation.best:
         model.policy.load_state_dict(validation.best[0])
         model.env.obs_rms = validation.best[1]
-    test = mean_score(model, task.env, held_out_seeds(0, tests).tolist()) if tests else None
+    test = mean_score(model, task, held_out_seeds(0, tests).tolist()) if tests else None
     return stopwatch.record() | {"test": test}
 
 

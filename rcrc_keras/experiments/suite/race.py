@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
+from operator import itemgetter
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -25,7 +26,8 @@ from rcrc_keras.training.runs import Run
 from rcrc_keras.training.variants import run_for
 
 COMMAND, TIMED, OURS = "command.json", "timed", "ours"
-PEERS = {"stable_baselines3": "stable-baselines3", "sbx": "sbx-rl"}  # by module, with its package
+SB3 = "stable_baselines3"
+PEERS = {SB3: "stable-baselines3", "sbx": "sbx-rl"}  # by module, with its package
 
 
 def our_run(task: SuiteTask, preset: str, seed: int, common: Mapping[str, Any], out: str | Path) -> Run:
@@ -102,7 +104,10 @@ def race(
             continue
         request = {"target": np.inf, "limit": own.seconds.median(), "tests": tests}
         if task.quoted:
-            ours = [_timed(task, row.seed, row.frames, common, out) for row in own.itertuples()]
+            ours = [
+                _timed(task, row.seed, {"target": task.threshold, "frames": row.frames}, common, out)
+                for row in own.itertuples()
+            ]
             limit = patience.get(task.name, patience["default"]) * np.median(
                 [row["curve"][-1]["seconds"] for row in ours]
             )
@@ -120,9 +125,22 @@ def race(
     return pd.DataFrame(rows, columns=["task", "side", "seed", "start_up", "curve", "test"])
 
 
-def _timed(task: SuiteTask, seed: int, frames: int, common: Mapping[str, Any], out: str | Path) -> dict:
-    settings = {"env": task.env, "seed": seed, **common}
-    request = {"preset": task.presets[-1], "settings": settings, "target": task.threshold, "frames": frames}
+def catch_up(task: SuiteTask, seed: int, seconds: float, out: str | Path) -> dict[str, Any]:
+    """PPO trains for that long, and then we train until we match its best validation score."""
+    episodes = Config.from_yaml("evolve", env=task.env, **task.ours).validation_episodes
+    clock = {"limit": seconds, "on_pictures": True}
+    request = {"library": SB3, "name": task.name, "seed": seed, "episodes": episodes, "tests": 0}
+    best = max(_peer(request | clock | {"target": np.inf}, out)["curve"], key=itemgetter("validation"))
+    ours = _timed(task, seed, clock | {"target": best["validation"]}, task.ours, out)["curve"][-1]
+    return (
+        {"group": task.group, "task": task.name, "peer": SB3, "target": best["validation"]}
+        | {"our_seconds": ours["seconds"], "our_arrived": ours["validation"] >= best["validation"]}
+        | {"peer_seconds": best["seconds"], "ratio": best["seconds"] / ours["seconds"]}
+    )
+
+
+def _timed(task: SuiteTask, seed: int, ends: dict, common: Mapping[str, Any], out: str | Path) -> dict:
+    request = {"preset": task.presets[-1], "settings": {"env": task.env, "seed": seed, **common}} | ends
     return _record("timed", request, task.name, OURS, seed, out, lambda record: record["request"] == request)
 
 
@@ -186,5 +204,6 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _store(path: Path, record: Mapping[str, Any]) -> None:
+    path.parent.mkdir(exist_ok=True)
     with replacing(path) as partial:
         partial.write_text(json.dumps(record) + "\n")

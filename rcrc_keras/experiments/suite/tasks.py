@@ -20,6 +20,7 @@ class SuiteTask:
     env: str
     quoted: float | None = None
     budget: dict[str, float] = field(default_factory=dict)
+    ours: dict[str, Any] = field(default_factory=dict)
     peer: dict[str, Any] | None = None
 
     @property

@@ -58,6 +58,11 @@ class Extractor[S: ExtractorSettings](ABC):
         return False
 
     @property
+    def last_action(self) -> slice | None:
+        """The features that show the action before, if any do. They are unscaled until it is fitted."""
+        return None
+
+    @property
     def array_shapes(self) -> dict[str, tuple[int, ...]]:
         """What `arrays` holds once it is fitted."""
         return {}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rcrc_keras.agents.rollout import Episodes, Player
+from rcrc_keras.envs.spaces.actions import ChoiceActions
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.ridge import gram_of, solver
 from rcrc_keras.training.curriculum import Curriculum
@@ -43,6 +44,9 @@ class PolicyGradient(Learner[GradientSettings]):
         features, logits = player.readout_shape
         start = np.zeros((features, logits))
         start[-1] = settings.initial_logits or 0
+        if isinstance(player.environment.interface.actions, ChoiceActions) and player.extractor.last_action:
+            # Independent choices only shake on the spot, and never find what a steady move would earn.
+            start[player.extractor.last_action] = settings.stickiness * settings.sigma * np.eye(logits)
         self.start_from(start)
         self.curriculum, self._exploration = (
             Curriculum(settings),

@@ -12,6 +12,7 @@ import numpy as np
 from rcrc_keras.envs.spaces.interface import Inputs
 from rcrc_keras.errors import InputError
 from rcrc_keras.models.extractors.extractor import Call
+from rcrc_keras.models.extractors.retina.outlines import outline_pooling_for
 from rcrc_keras.models.extractors.retina.pooling import Pooling, pooling_for
 from rcrc_keras.models.extractors.retina.settings import RetinaSettings
 from rcrc_keras.models.extractors.sine.extractor import SineFeatures
@@ -21,8 +22,8 @@ from rcrc_keras.seeds import stream
 MAX_POOLED = 16_384
 FITTING_ROWS = 6000  # more would take longer, and hardly move the axes
 # Shares of a mean variance that are added before scaling, so that what hardly varies is not blown up.
-QUIET_FILTER, WEAK_AXIS = 0.001, 0.3
-LOOK_PENALTY, CHANGE_PENALTY = 100, 1000  # times a plain reading's, since these are many and noisy
+QUIET_FILTER, WEAK_AXIS = 0.001, 0.05
+LOOK_PENALTY = 100  # times a plain reading's, since these and their changes are many and noisy
 
 
 class Retina(SineFeatures):
@@ -43,6 +44,10 @@ class Retina(SineFeatures):
     @property
     def state_size(self) -> int:
         return self._kept + 1 + super().state_size
+
+    @property
+    def last_action(self) -> slice:
+        return slice(2 * self._kept, 2 * self._kept + self.interface.actions.logits)
 
     @property
     def array_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -118,8 +123,7 @@ class Retina(SineFeatures):
 
     def penalties(self, variances: np.ndarray) -> np.ndarray:
         penalties = super().penalties(variances)
-        penalties[: self._kept] *= LOOK_PENALTY
-        penalties[self._kept : 2 * self._kept] *= CHANGE_PENALTY
+        penalties[: 2 * self._kept] *= LOOK_PENALTY
         return penalties
 
     def suits(self, numbers: np.ndarray) -> bool:
@@ -132,7 +136,9 @@ class Retina(SineFeatures):
         settings = self.settings
         sizes = settings.retina_filters, settings.image_size, settings.retina_patterns
         return [
-            pooling_for(settings.seed, index, picture.channels, *sizes)
+            outline_pooling_for(settings.seed, index, *sizes)
+            if settings.retina_sees == "outlines"
+            else pooling_for(settings.seed, index, picture.channels, *sizes)
             for index, picture in enumerate(self.interface.pictures)
         ]
 
