@@ -24,6 +24,9 @@ class Atari(Task):
         skip = given.get("frameskip")  # a range must be a tuple, which YAML lacks
         return given | {"frameskip": tuple(skip)} if isinstance(skip, list) else given
 
+    def tuning(self, env: gym.Env) -> dict[str, Any]:
+        return {}  # its limit is half an hour of play
+
     def time_limit(self, env: gym.Env) -> int | None:
         screens = env.get_wrapper_attr("ale").getInt("max_num_frames_per_episode")
         return super().time_limit(env) or -(-screens // _screens_a_step(env).min().item()) or None
