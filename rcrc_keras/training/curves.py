@@ -54,7 +54,7 @@ def plot(runs: Any, path: str | Path | None = None, x: str = "frames", y: str | 
     panels: dict[str, dict[str, list[pd.DataFrame]]] = {}
     for name, group in groups.items():
         for run in group:
-            panels.setdefault(undigested(run.settings.env), {}).setdefault(name, []).append(_history(run))
+            panels.setdefault(undigested(run.settings.env), {}).setdefault(name, []).append(with_last_validation(run))
     y = _column([history for curves in panels.values() for seeds in curves.values() for history in seeds], y)
 
     rows, columns = -(-len(panels) // COLUMNS), min(len(panels), COLUMNS)
@@ -79,7 +79,7 @@ def plot(runs: Any, path: str | Path | None = None, x: str = "frames", y: str | 
 
 def write_curve(run: Run) -> None:
     """Every run ends with this, and many take a second, so it does without the slow automatic layout."""
-    history, figure = _history(run), Figure((7, 4))
+    history, figure = with_last_validation(run), Figure((7, 4))
     axes = figure.add_axes((0.12, 0.13, 0.85, 0.72))
     axes.plot(history.frames, history["mean"], color="0.6", linewidth=1, label="Training, with noise")
     scored = history.dropna(subset="validation")
@@ -120,7 +120,7 @@ def _found(source: Any) -> list[Run]:
     return list({run.folder.resolve(): run for run in runs}.values())
 
 
-def _history(run: Run) -> pd.DataFrame:
+def with_last_validation(run: Run) -> pd.DataFrame:
     """With the validation of the chosen agent, which may have been off the schedule."""
     history = run.history
     if chosen := run.manifest["chosen"]:

@@ -16,6 +16,7 @@ from rcrc_keras.envs.car_racing.tracks import load_track
 from rcrc_keras.experiments.rcrc.driving import WORST_LAPS, Test, is_car_racing, labelled
 from rcrc_keras.experiments.rcrc.paper import SOLVED, search_letters, where_trained
 from rcrc_keras.figures import COLOURS, band, legend_outside, tidy
+from rcrc_keras.training.curves import with_last_validation
 from rcrc_keras.training.runs import Run
 
 SMOOTHING = 0.025  # of the run's length
@@ -23,17 +24,11 @@ DASHES = ("-", "--", "-.", ":")
 _SOLVED_LINE: dict[str, Any] = {"color": "0.2", "ls": ":", "lw": 1, "label": f"solved, {SOLVED}"}
 
 
-def _validation(run: Run) -> pd.Series:
-    """Each generation's validation score. That of the chosen one may be off the history's schedule."""
-    history, chosen = run.history, run.manifest["chosen"]
-    return history.validation.mask(history.generation == chosen["generation"], chosen["validation"])
-
-
 def learning_curves(runs: Mapping[str, Run]) -> Figure:
     """Validation scores. Runs whose names differ only in a last number, such as a seed, share a band."""
     figure, groups = Figure((11, 4.4), layout="constrained"), defaultdict(list)
     for name, run in runs.items():
-        history = run.history.assign(validation=_validation(run)).dropna(subset="validation")
+        history = with_last_validation(run).dropna(subset="validation")
         groups[labelled(re.sub(r"\W\d+$", "", name), run)].append(history)
     panels = figure.subplots(1, 2, sharey=True)
     across = (("frames", 1e6, "Training frames (millions)"), ("seconds", 60, "Minutes"))
@@ -42,7 +37,7 @@ def learning_curves(runs: Mapping[str, Run]) -> Figure:
             label = name + f", mean and range of {len(seeds)}" * (len(seeds) > 1)
             band(axes, [(own[column] / unit, own.validation) for own in seeds], color=colour, label=label)
         if all(map(is_car_racing, (run.config for run in runs.values()))):
-            axes.axhline(SOLVED, color="0.3", linestyle=":", linewidth=1, label=f"Solved: {SOLVED}")
+            _mark_solved(axes)
         axes.set(xlabel=title, xlim=(0, None))
     panels[0].set_ylabel("Validation score")
     tidy(*panels)
@@ -72,8 +67,9 @@ def worst_laps(runs: Mapping[str, Run], tests: Mapping[str, Test]) -> Figure:
     figure = Figure((3 * WORST_LAPS, 2.9 * len(runs)), layout="constrained")
     rows = figure.subplots(len(runs), WORST_LAPS, squeeze=False)
     for (name, run), row in zip(runs.items(), rows, strict=True):
+        is_coloured = run.config.env_kwargs.get("domain_randomize", False)  # which changes a seed's track
         for axes, lap in zip(row, tests[name]["worst"], strict=False):
-            centre, path = load_track(lap["seed"]).centre, np.array(lap["path"])
+            centre, path = load_track(lap["seed"], is_coloured).centre, np.array(lap["path"])
             axes.plot(*np.vstack([centre, centre[:1]]).T, color="0.82", linewidth=7)
             axes.plot(*path.T, color="tab:red", linewidth=1)
             axes.plot(*path[0], "o", color="black", markersize=4)
@@ -109,7 +105,7 @@ def search_course(runs: Mapping[str, Run]) -> Figure:
     validated, average, steps = figure.subplots(1, 3, sharex=True)
     average.sharey(validated)
     for name, history, line in _lines(figure, runs):
-        scores = _validation(runs[name]).dropna()
+        scores = with_last_validation(runs[name]).validation.dropna()
         validated.plot(history.generation[scores.index], scores, marker=".", **line)
         average.plot(history.generation, _around(history["mean"]).mean(), **line)
         steps.plot(history.generation, history.sigma, **line)
