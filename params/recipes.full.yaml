@@ -3,6 +3,7 @@ variants:
   evolve-0: {recipe: evolve, seed: 0}
   evolve-1: {recipe: evolve, seed: 1}
   evolve-2: {recipe: evolve, seed: 2}
+  random colours: {recipe: evolve, env_kwargs: {domain_randomize: true}, seed: 0}
   cnn-0: {recipe: evolve, model: rcrc, advantage_limit: 5, seed: 0}
   cnn-1: {recipe: evolve, model: rcrc, advantage_limit: 5, seed: 1}
   cnn-2: {recipe: evolve, model: rcrc, advantage_limit: 5, seed: 2, generations: 160}  # it led, so it ran on

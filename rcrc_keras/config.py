@@ -135,10 +135,8 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
             owner = f"recipe {self.recipe!r}" if self.recipe in LEARNERS else f"search {self.search!r}"
             remedy = "Leave it out."
             if not LEARNER_KEYS.union({"search"}).intersection(idle):
-                owner, remedy = (
-                    f"model {self.model!r}",
-                    "Leave it out, or name another model, such as 'rcrc'.",
-                )
+                owner, other = f"model {self.model!r}", "retina" if "retina_sees" in idle else "rcrc"
+                remedy = f"Leave it out, or name another model, such as {other!r}."
             raise InputError(f"With these settings, {owner} ignores {' and '.join(idle)}. {remedy}")
 
     @classmethod
@@ -157,7 +155,8 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
 
     def _note_idle(self, keys: Collection[str], before: Config) -> None:
         refused = LEARNER_KEYS | {"search", *EXTRACTORS[self.model].settings_class().refused}
-        refused |= set() if self.is_given("model") else OF_CONVOLUTIONS  # they may have expected the CNN
+        if not self.is_given("model"):  # they may have expected another
+            refused |= {*OF_CONVOLUTIONS, "retina_sees"}
         idle = refused.intersection(keys) - self.used()
         self._idle = {key for key in idle if getattr(self, key) != getattr(before, key)}
         self.refuse_idle(_FOR_FIT_READOUT)

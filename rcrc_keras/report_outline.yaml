@@ -29,7 +29,7 @@ mnist:
   shows:
     scores.png: Each dot is one random split, with new fixed weights. The band is the paper's figure.
 environments:
-  title: Other environments
+  title: RCRC's extractor on other environments
   topic: RCRC on other tasks
   shows:
     learning_curves.png: Training with `evolve` on each task, beside a random policy's test score.

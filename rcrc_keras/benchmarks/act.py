@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rcrc_keras.agents.exporting import export
-from rcrc_keras.agents.stored import SHIPPED, StoredAgent, read_agent
+from rcrc_keras.agents.stored import StoredAgent, read_agent
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
 from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
@@ -37,8 +37,7 @@ def run(config: Config | None = None) -> pd.DataFrame:
     agent = Agent(StoredAgent.of(config, CAR_INTERFACE, readout, {}))
     frame = stream(0, "act benchmark").integers(0, 256, CAR_INTERFACE.pictures[0].shape, np.uint8)
     shipped = [
-        _exported(path.stem, Agent(read_agent(path)), frame)
-        for path in sorted(SHIPPED.glob("carracing-*.keras"))
+        _exported(name, Agent(read_agent(name)), frame) for name in ("carracing-evolve", "carracing-imitate")
     ]
     return pd.concat([_alone(agent, frame), _batched(agent), *shipped], ignore_index=True)
 

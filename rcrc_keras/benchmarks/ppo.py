@@ -8,7 +8,7 @@ import pandas as pd
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiments.suite.race import catch_up, installed_peers, our_runs, race
 from rcrc_keras.experiments.suite.tables import speed_table
-from rcrc_keras.experiments.suite.tasks import suite_tasks
+from rcrc_keras.experiments.suite.tasks import PICTURES, suite_tasks
 
 
 def run(
@@ -18,7 +18,7 @@ def run(
     if not (peers := installed_peers()):
         raise InputError("This benchmark needs the extra 'ppo': run pip install \".[ppo]\".")
     chosen = suite_tasks([tasks] if isinstance(tasks, str) else list(tasks))
-    pictures = [task for task in chosen if task.group == "pictures"]
+    pictures = [task for task in chosen if task.group == PICTURES]
     entries = {peer: ["control", "memory"] if peer != "sbx" else ["control"] for peer in peers}
     with TemporaryDirectory() as out:
         table = pd.DataFrame(catch_up(task, seed, 60 * minutes, out) for task in pictures)

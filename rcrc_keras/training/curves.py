@@ -54,7 +54,9 @@ def plot(runs: Any, path: str | Path | None = None, x: str = "frames", y: str | 
     panels: dict[str, dict[str, list[pd.DataFrame]]] = {}
     for name, group in groups.items():
         for run in group:
-            panels.setdefault(undigested(run.settings.env), {}).setdefault(name, []).append(with_last_validation(run))
+            panels.setdefault(undigested(run.settings.env), {}).setdefault(name, []).append(
+                with_last_validation(run)
+            )
     y = _column([history for curves in panels.values() for seeds in curves.values() for history in seeds], y)
 
     rows, columns = -(-len(panels) // COLUMNS), min(len(panels), COLUMNS)

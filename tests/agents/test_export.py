@@ -170,3 +170,9 @@ def test_the_command_exports_and_a_wrong_name_is_refused(tmp_path):
     assert onnxruntime.InferenceSession(tmp_path / "pole.onnx").get_inputs()[0].shape == ["batch", 4]
     with pytest.raises(rc.InputError, match=r"ends in \.onnx"):
         rc.export(saved, saved)
+
+
+def test_outlines_are_exported(tmp_path):
+    assert_plays_as_act(
+        rc.load_agent("carracing-any-colours"), spaces.Box(0, 255, (96, 96, 3), np.uint8), tmp_path
+    )

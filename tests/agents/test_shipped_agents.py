@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 import rcrc_keras as rc
 from rcrc_keras.agents.rollout import Player
@@ -18,3 +19,18 @@ def test_a_shipped_agent_is_small_and_drives(recipe):
     assert player.environment.is_simulated
     played = player.score(range(5), agent.readout)
     assert np.median(played.scores) > 900
+
+
+def test_the_agent_for_any_colours_drives_in_them():
+    agent = rc.load_agent("carracing-any-colours")
+    environment = Environment.of(agent.settings, agent.interface)
+    assert environment.simulation["domain_randomize"]
+    played = Player(environment, agent.extractor, agent.extractor.fingerprint).score(range(7), agent.readout)
+    assert np.median(played.scores) > 850
+
+
+@pytest.mark.parametrize("name", ["doom-take-cover", "atari-pong"])
+def test_a_shipped_agent_for_a_game_records_with_no_other_setting(name, tmp_path):
+    rc.record(name, tmp_path / "game.gif", max_steps=30)
+    with Image.open(tmp_path / "game.gif") as film:
+        assert film.n_frames > 5

@@ -148,6 +148,8 @@ def test_the_papers_model_keeps_its_own_preset_values():
     [
         ({"env": "CartPole-v1", "model": "retina"}, "needs a picture"),
         ({"env": "GoalMaze-v0", "kernels": [4, 4, 4]}, "model 'retina' ignores kernels"),
+        ({"retina_sees": "outlines"}, "model 'dense_esn' ignores retina_sees.*such as 'retina'"),
+        ({"env": "CartPole-v1", "stickiness": 2}, "stickiness needs model 'retina'"),
         ({"kernels": [4, 4, 4]}, "model 'dense_esn' ignores kernels.*such as 'rcrc'"),
     ],
 )

@@ -27,7 +27,7 @@ from rcrc_keras.training.variants import train_variants
 from rcrc_keras.workers import Workers
 
 RANDOM_RECORD = "random.json"
-COLUMNS = 3  # of the figure
+COLUMNS = 2  # of the figure
 # Means and standard deviations of the tics survived in 100 episodes, as their authors report them.
 PUBLISHED_TAKE_COVER = {
     "AttentionAgent": (1125, 589),
@@ -91,7 +91,7 @@ def score_table(outcomes: Mapping[str, Outcome], left_out: Mapping[str, str]) ->
 def against_random(outcomes: Mapping[str, Outcome]) -> Figure:
     """Each task's learning curve, beside a random policy. Those of one environment share their y axis."""
     rows = max(-(-len(outcomes) // COLUMNS), 1)
-    figure = Figure((4 * COLUMNS, 3 * rows + 0.4), layout="constrained")
+    figure = Figure((5 * COLUMNS, 3 * rows + 0.4), layout="constrained")
     panels: dict[str, Axes] = {}
     for number, (name, (run, scores, random)) in enumerate(outcomes.items(), 1):
         history, like = run.history, panels.get(env := run.settings.env)

@@ -39,7 +39,7 @@ def make(task: SuiteTask) -> gym.Env:
 def _stacked(task: SuiteTask, side: int, depth: int, repeats: int) -> gym.Env:
     """The environment that we play, with its options and time limit, under the Zoo's preprocessing."""
     config = Config.from_yaml("evolve", env=task.env, **task.ours)
-    env: Any = Environment.of(config).make()
+    env: Any = gym.wrappers.TimeLimit(Environment.of(config).make(), config.max_steps)
     if key := config.observation:
         env = gym.wrappers.TransformObservation(env, itemgetter(key), env.observation_space[key])
     env = WarpFrame(gym.wrappers.RepeatAction(env, repeats), side, side)

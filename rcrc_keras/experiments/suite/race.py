@@ -19,7 +19,7 @@ from rcrc_keras.config import Config
 from rcrc_keras.errors import InputError
 from rcrc_keras.experiments.rcrc.driving import tested
 from rcrc_keras.experiments.suite import tasks
-from rcrc_keras.experiments.suite.tasks import SuiteTask, suite_tasks
+from rcrc_keras.experiments.suite.tasks import PICTURES, SuiteTask, suite_tasks
 from rcrc_keras.files import checked_file, replacing
 from rcrc_keras.settings.threads import WORKER_VARIABLES
 from rcrc_keras.training.runs import Run
@@ -71,6 +71,8 @@ def our_runs(
     chosen: Sequence[SuiteTask], seeds: Sequence[int], tests: int, out: str | Path, common: Mapping[str, Any]
 ) -> pd.DataFrame:
     """A row for each task, preset and seed. A task with no quoted score runs the first seed alone."""
+    if names := [task.name for task in chosen if task.group == PICTURES]:
+        raise InputError(f"Only `rcrc bench ppo` runs the tasks on pictures, such as {names[0]}.")
     return pd.DataFrame(
         {"group": task.group, "task": task.name, "preset": preset, "quoted": task.quoted, "seed": seed}
         | our_row(task, our_run(task, preset, seed, common, out), tests)
@@ -126,16 +128,21 @@ def race(
 
 
 def catch_up(task: SuiteTask, seed: int, seconds: float, out: str | Path) -> dict[str, Any]:
-    """PPO trains for that long, and then we train until we match its best validation score."""
+    """PPO trains for that long, and then we train until we match its best validation score.
+
+    There is no ratio if it never improved on its first.
+    """
     episodes = Config.from_yaml("evolve", env=task.env, **task.ours).validation_episodes
     clock = {"limit": seconds, "on_pictures": True}
     request = {"library": SB3, "name": task.name, "seed": seed, "episodes": episodes, "tests": 0}
-    best = max(_peer(request | clock | {"target": np.inf}, out)["curve"], key=itemgetter("validation"))
+    curve = _peer(request | clock | {"target": np.inf}, out)["curve"]
+    best = max(curve, key=itemgetter("validation"))
     ours = _timed(task, seed, clock | {"target": best["validation"]}, task.ours, out)["curve"][-1]
     return (
         {"group": task.group, "task": task.name, "peer": SB3, "target": best["validation"]}
         | {"our_seconds": ours["seconds"], "our_arrived": ours["validation"] >= best["validation"]}
-        | {"peer_seconds": best["seconds"], "ratio": best["seconds"] / ours["seconds"]}
+        | {"peer_first": curve[0]["validation"], "peer_seconds": best["seconds"]}
+        | {"ratio": np.nan if best is curve[0] else best["seconds"] / ours["seconds"]}
     )
 
 

@@ -10,6 +10,7 @@ from rcrc_keras.envs.factories import register_factory
 from rcrc_keras.errors import unknown_name
 from rcrc_keras.settings.presets import PRESETS, read_preset
 
+PICTURES = "pictures"  # the group whose target is the peer's own best score
 TOLERANCE = 0.03  # a score within this share of the quoted one reaches it
 
 

@@ -44,7 +44,7 @@ class PolicyGradient(Learner[GradientSettings]):
         features, logits = player.readout_shape
         start = np.zeros((features, logits))
         start[-1] = settings.initial_logits or 0
-        if isinstance(player.environment.interface.actions, ChoiceActions) and player.extractor.last_action:
+        if settings.stickiness and isinstance(player.environment.interface.actions, ChoiceActions):
             # Independent choices only shake on the spot, and never find what a steady move would earn.
             start[player.extractor.last_action] = settings.stickiness * settings.sigma * np.eye(logits)
         self.start_from(start)
@@ -223,6 +223,8 @@ def jumps(seen: Experience, threads: int = 1) -> np.ndarray:
 
 def _check_fits(settings: GradientSettings, player: Player) -> None:
     (features, logits), env = player.readout_shape, player.environment.settings
+    if settings.stickiness and not player.extractor.last_action:
+        raise InputError(f"stickiness needs model 'retina', got {player.extractor.settings.model!r}.")
     for name in ("initial_logits", "noise_shape"):
         if (values := getattr(settings, name)) and len(values) != logits:
             raise InputError(f"{name} needs {logits} numbers for {env.env}, got {len(values)}.")

@@ -16,7 +16,7 @@ class GradientSettings(EpisodeSettings):
     noise_rate: float = setting(0.0, "How fast a Box's noise follows its own gradient", ge=0, le=10)
     initial_logits: tuple[float, ...] | None = setting(None, "The readout's first bias")
     stickiness: float = setting(
-        0.0, "First lead of the last choice over the others, in sigmas; with model `retina`", ge=0, le=8
+        0.0, "For choices: a new readout's lead for the last one, in sigmas; needs model `retina`", ge=0, le=8
     )
     step_size: float = setting(0.3, "RMS change of the logits in an update, in sigmas", gt=0, le=10)
     step_decay: float | None = setting(None, "step_size² is divided by 1 + generation / step_decay", gt=0)
