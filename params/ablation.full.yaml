@@ -1,4 +1,5 @@
-# The base is `evolve` as it is shipped. `dense` does not get its model's values, so they are repeated.
+# The base is `evolve` on dense_esn. `dense` does not get that model's values, so they are repeated.
+common: {model: dense_esn}
 variants:
   evolve: {}
   no drought cost: {drought_cost: 0}
@@ -11,7 +12,6 @@ variants:
   equal noise: {noise_shape: null}
   no reservoir: {model: dense, image_size: 32, features: 256, smoothing: 20}
   paper weight scales: {scaling: fixed, dense_scale: 0.06, input_scale: 0.06}
-  retina: {model: retina}
 seeds: [0]
 frames: 1000000
 episodes: 128

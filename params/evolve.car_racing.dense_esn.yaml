@@ -1,4 +1,4 @@
-# What `evolve` changes for its own model of CarRacing, on top of evolve.car_racing.yaml.
+# What `evolve` changes for dense_esn on CarRacing, on top of evolve.car_racing.yaml.
 image_size: 32
 features: 256
 reservoir: 256

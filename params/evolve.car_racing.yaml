@@ -1,5 +1,5 @@
 # What `evolve` adds for CarRacing. docs/recipes.md explains each line.
-model: dense_esn
+model: retina
 generations: 100
 episodes: 32
 damping: 0.3

@@ -1,3 +1,3 @@
 recipe: evolve
-changes: {generations: 60, validate_every: 20, validation_episodes: 64}
+changes: {generations: 50, validation_episodes: 64}
 test_episodes: 30

@@ -45,8 +45,8 @@ def resize(frames: np.ndarray, size: int, out: np.ndarray | None = None) -> np.n
 
     if frames.shape == shape:
         out[:] = frames
-    elif frames.shape[1:] == CAR_RACING_SHAPE and size == 64:
-        _shrink_96_to_64(frames, out)
+    elif frames.shape[1:] == CAR_RACING_SHAPE and size in (32, 64):
+        (_shrink_96_to_32 if size == 32 else _shrink_96_to_64)(frames, out)
     else:
         _, height, width, channels = frames.shape
         rows = frames.reshape(len(frames), height, width * channels)
@@ -105,7 +105,7 @@ _PAIR_AND_SPARE = np.dtype([("head", "u4"), ("tail", "u2"), ("spare", "u1", 3)])
 
 @cached_njit(nogil=True)
 def _shrink_96_to_64(frames: np.ndarray, out: np.ndarray) -> None:
-    """The result of `_average_areas` for the size that training uses, in loops that vectorise."""
+    """The result of `_average_areas` for the paper's size, in loops that vectorise."""
     old, new = frames.reshape(-1, _ROW_BYTES), out.reshape(-1, 64 * 3).view(_PAIR)
     sums = np.zeros(_ROW_BYTES + 3, np.uint16)
     means = np.empty(_ROW_BYTES, np.uint8)
@@ -120,3 +120,18 @@ def _shrink_96_to_64(frames: np.ndarray, out: np.ndarray) -> None:
             means[k] = np.uint16(own * sums[k] + np.uint16(3 - own) * sums[k + 3] + 4) // np.uint16(9)
         for k in range(32):
             new[y, k].head, new[y, k].tail = pairs[k].head, pairs[k].tail
+
+
+@cached_njit(nogil=True)
+def _shrink_96_to_32(frames: np.ndarray, out: np.ndarray) -> None:
+    """The same for the size that `evolve` uses."""
+    old, new = frames.reshape(-1, 3, _ROW_BYTES), out.reshape(-1, 32, 3)
+    sums, means = np.zeros(_ROW_BYTES + 6, np.uint16), np.empty(_ROW_BYTES, np.uint8)
+    for y in range(len(new)):
+        for k in range(_ROW_BYTES):
+            sums[k] = old[y, 0, k] + old[y, 1, k] + old[y, 2, k]
+        for k in range(_ROW_BYTES):
+            means[k] = np.uint16(sums[k] + sums[k + 3] + sums[k + 6] + 4) // np.uint16(9)
+        for x in range(32):
+            for channel in range(3):
+                new[y, x, channel] = means[9 * x + channel]

@@ -25,6 +25,7 @@ def area_means(frames, size):
     height=st.integers(1, 40), width=st.integers(1, 40), channels=st.integers(1, 4), size=st.integers(1, 24)
 )
 @example(height=96, width=96, channels=3, size=64)
+@example(height=96, width=96, channels=3, size=32)
 @example(height=96, width=96, channels=3, size=96)
 @example(height=120, width=160, channels=3, size=64)
 def test_resize_is_the_exact_area_mean(height, width, channels, size):

@@ -148,9 +148,9 @@ def test_the_papers_model_keeps_its_own_preset_values():
     [
         ({"env": "CartPole-v1", "model": "retina"}, "needs a picture"),
         ({"env": "GoalMaze-v0", "kernels": [4, 4, 4]}, "model 'retina' ignores kernels"),
-        ({"retina_sees": "outlines"}, "model 'dense_esn' ignores retina_sees.*such as 'retina'"),
+        ({"env": "CartPole-v1", "retina_sees": "outlines"}, "'sine' ignores retina_sees.*such as 'retina'"),
         ({"env": "CartPole-v1", "stickiness": 2}, "stickiness needs model 'retina'"),
-        ({"kernels": [4, 4, 4]}, "model 'dense_esn' ignores kernels.*such as 'rcrc'"),
+        ({"kernels": [4, 4, 4]}, "model 'retina' ignores kernels.*such as 'rcrc'"),
     ],
 )
 def test_what_it_cannot_use_is_named(changes, message):
@@ -166,18 +166,28 @@ def test_other_learners_fit_the_axes_on_random_play(recipe, tmp_path):
     assert run.agent.readout[:4].any()
 
 
-def test_random_colours_bring_the_retina():
+def test_random_colours_are_seen_as_outlines():
     plain, coloured = (
         rc.Config.from_yaml("evolve", env_kwargs={"domain_randomize": x}) for x in (False, True)
     )
-    assert (plain.model, coloured.model, coloured.frame_skip) == ("dense_esn", "retina", plain.frame_skip)
+    assert (plain.retina_sees, coloured.retina_sees) == ("colours", "outlines")
+    assert coloured.frame_skip == plain.frame_skip
 
 
-def test_the_retina_can_be_chosen_on_plain_car_racing_and_has_no_cnn():
-    config = rc.Config.from_yaml("evolve", model="retina")
-    assert (config.reservoir, config.image_size) == (0, 64)
+def test_the_default_on_car_racing_has_no_cnn():
     with pytest.raises(rc.InputError, match="model='rcrc'"):
-        rc.build_visual_model(config)
+        rc.build_visual_model(rc.Config.from_yaml("evolve"))
+
+
+def test_focused_sines_can_multiply_the_leading_components():
+    def error(focus):
+        extractor = learner_for(rc.Config.from_yaml("evolve", retina_focus=focus)).player.extractor
+        readings = np.random.default_rng(0).normal(size=(2000, extractor.reading_count)).astype("f4")
+        inputs = np.hstack([readings, extractor.more_features(readings, 200)])
+        product = readings[:, 0] * readings[:, 1]
+        return np.std(inputs[1500:] @ np.linalg.lstsq(inputs[:1500], product[:1500])[0] - product[1500:])
+
+    assert error(3) < 0.5 < 0.9 < error(None)
 
 
 @pytest.mark.parametrize("env", ["CarRacing-v3", "GoalMaze-v0", "CartPole-v1"])

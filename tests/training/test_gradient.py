@@ -109,6 +109,17 @@ def test_a_drought_costs_from_its_nth_frame_in_training_and_not_in_the_score():
     assert played.scores.tolist() == [2]
 
 
+@pytest.mark.parametrize("skip", [1, 2, 3])
+def test_enough_reward_cuts_the_experience_as_a_time_limit_would_and_keeps_the_score(skip):
+    rewards = [[2, -9, 0, 1, 0, 1, 0, -5, 3], [4, 0, 0, 0, 0, 0, 7], [1, 0, 1], [0, 0], [1, 3]]
+    played, seen = experience_of(rewards, frame_skip=skip, enough_reward=4)
+    assert played.scores.tolist() == [-7, 11, 2, 0, 4]
+    assert played.terminal.tolist() == [False, False, True, False, True]
+    finals = np.flatnonzero(seen.is_final)
+    assert [part.sum() for part in np.split(seen.rewards, finals[:-1] + 1)] == [-5, 4, 2, 0, 4]
+    assert seen.features[finals[:2], 0].tolist() == [6, skip]
+
+
 @pytest.mark.parametrize(("shaping", "extra"), [({}, 0), ({"drought_cost": 1}, 4), ({"patience": 3}, 4)])
 def test_the_critic_sees_droughts_only_where_they_cost_something(shaping, extra):
     state = learner_for(tiny(env="CartPole-v1", search="gradient", **shaping)).state()

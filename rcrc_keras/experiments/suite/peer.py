@@ -23,7 +23,7 @@ from rcrc_keras.config import Config
 from rcrc_keras.envs.environment import Environment
 from rcrc_keras.envs.factories import factory_named
 from rcrc_keras.experiments.suite.stopwatch import Stopwatch, answer
-from rcrc_keras.experiments.suite.tasks import SuiteTask, suite_tasks
+from rcrc_keras.experiments.suite.tasks import PICTURES, SuiteTask, suite_tasks
 from rcrc_keras.seeds import TRAINING_SEEDS, held_out_seeds, validation_seeds
 
 FIRST_VALIDATION = 0.01  # of the limit
@@ -48,11 +48,8 @@ def _stacked(task: SuiteTask, side: int, depth: int, repeats: int) -> gym.Env:
 
 def build(library: str, task: SuiteTask, seed: int) -> Any:
     options = dict(task.peer or {})
-    count, normalize, network = (
-        options.pop("envs", 1),
-        options.pop("normalize", False),
-        dict(options.pop("network", {})),
-    )
+    count, normalize = options.pop("envs", 1), options.pop("normalize", False)
+    network, has_pictures = dict(options.pop("network", {})), bool(options.pop("pictures", None))
     del options["frames"]
     options |= {key: LinearSchedule(options[key], 0, 1) for key in options.pop("falling", ())}
     envs: Any = DummyVecEnv([lambda: make(task)] * count)
@@ -60,9 +57,7 @@ def build(library: str, task: SuiteTask, seed: int) -> Any:
         envs = VecNormalize(envs, norm_obs=normalize != "rewards", gamma=options.get("gamma", 0.99))
     is_recurrent = "lstm_hidden_size" in network
     PPO = resolve_name("sb3_contrib:RecurrentPPO" if is_recurrent else f"{library}:PPO")
-    policy = (
-        "CnnPolicy" if options.pop("pictures", None) else "MlpLstmPolicy" if is_recurrent else "MlpPolicy"
-    )
+    policy = "CnnPolicy" if has_pictures else "MlpLstmPolicy" if is_recurrent else "MlpPolicy"
     if name := network.pop("activation", None):
         network["activation_fn"] = resolve_name(
             f"jax.nn:{name.lower()}" if library == "sbx" else f"torch.nn:{name}"
@@ -117,20 +112,13 @@ class Validation(BaseCallback):
 
 
 def train(
-    library: str,
-    name: str,
-    seed: int,
-    episodes: int,
-    target: float,
-    limit: float,
-    tests: int,
-    on_pictures: bool = False,
+    library: str, name: str, seed: int, episodes: int, target: float, limit: float, tests: int
 ) -> dict[str, Any]:
     (task,) = suite_tasks([name])
     torch.set_num_threads(1)
     assert task.peer
     model = build(library, task, seed)
-    stopwatch = Stopwatch(target, limit, FIRST_VALIDATION * limit, on_pictures)
+    stopwatch = Stopwatch(target, limit, FIRST_VALIDATION * limit, task.group == PICTURES)
     model.learn(int(task.peer["frames"]), validation := Validation(stopwatch, task, episodes, bool(tests)))
     if validation.best:
         model.policy.load_state_dict(validation.best[0])

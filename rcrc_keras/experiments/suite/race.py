@@ -133,11 +133,11 @@ def catch_up(task: SuiteTask, seed: int, seconds: float, out: str | Path) -> dic
     There is no ratio if it never improved on its first.
     """
     episodes = Config.from_yaml("evolve", env=task.env, **task.ours).validation_episodes
-    clock = {"limit": seconds, "on_pictures": True}
     request = {"library": SB3, "name": task.name, "seed": seed, "episodes": episodes, "tests": 0}
-    curve = _peer(request | clock | {"target": np.inf}, out)["curve"]
+    curve = _peer(request | {"limit": seconds, "target": np.inf}, out)["curve"]
     best = max(curve, key=itemgetter("validation"))
-    ours = _timed(task, seed, clock | {"target": best["validation"]}, task.ours, out)["curve"][-1]
+    ends = {"limit": seconds, "target": best["validation"], "on_pictures": True}
+    ours = _timed(task, seed, ends, task.ours, out)["curve"][-1]
     return (
         {"group": task.group, "task": task.name, "peer": SB3, "target": best["validation"]}
         | {"our_seconds": ours["seconds"], "our_arrived": ours["validation"] >= best["validation"]}

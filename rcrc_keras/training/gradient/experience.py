@@ -1,7 +1,7 @@
 """A worker's part of a policy-gradient generation: noisy episodes, step by step."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,9 +38,13 @@ class Shaping:
         self._settings = settings
         self.droughts = np.zeros(count, np.float32)
         self.rewards: list[np.ndarray] = []
+        self._gains, self.useful_frames = np.zeros(count), np.zeros(count, int)
 
     def frame(self, active: np.ndarray, rewards: np.ndarray) -> None:
         settings = self._settings
+        if settings.enough_reward:
+            self.useful_frames[active] += self._gains[active] < settings.enough_reward
+            self._gains[active] += np.maximum(rewards, 0)
         if settings.watches_droughts:
             droughts = self.droughts[active] = (self.droughts[active] + 1) * (rewards <= 0)
             rewards = rewards - settings.drought_cost * (droughts >= settings.drought_frames)
@@ -79,7 +83,24 @@ def gather_experience(
         played = play(observer.arena, policy, environment.settings, settings.patience, shaping.frame)
         if len(cut_short := np.flatnonzero(~played.terminal)):
             policy(cut_short)
-    return played, _by_episode(played, steps, shaping.rewards, environment.settings.frame_skip)
+    skip = environment.settings.frame_skip
+    seen = _by_episode(played, steps, shaping.rewards, skip)
+    return (
+        _shortened(played, seen, -(-shaping.useful_frames // skip))
+        if settings.enough_reward
+        else (played, seen)
+    )
+
+
+def _shortened(played: Episodes, seen: Experience, lengths: np.ndarray) -> tuple[Episodes, Experience]:
+    """Each episode's experience as if a time limit had cut it after that many steps. Its score stays."""
+    finals = np.flatnonzero(seen.is_final)
+    starts = np.append(0, finals[:-1] + 1)
+    ends = starts + lengths
+    seen.is_final[ends], seen.rewards[ends] = True, 0
+    rows = np.concatenate(list(map(np.arange, starts, ends + 1)))
+    played = replace(played, terminal=played.terminal & (ends == finals))
+    return played, Experience(*(column[rows] for column in vars(seen).values()))
 
 
 def _by_episode(

@@ -43,6 +43,9 @@ class GradientSettings(EpisodeSettings):
     )
     drought_frames: int = setting(5, "Frames with no positive reward that begin a drought", ge=1)
     drought_cost: float = setting(0.0, "What each frame of a drought costs in training", ge=0)
+    enough_reward: float | None = setting(
+        None, "Sum of positive rewards after which the rest of an episode teaches nothing", gt=0
+    )
 
     @property
     def watches_droughts(self) -> bool:

@@ -23,6 +23,7 @@ MAX_POOLED = 16_384
 FITTING_ROWS = 6000  # more would take longer, and hardly move the axes
 # Shares of a mean variance that are added before scaling, so that what hardly varies is not blown up.
 QUIET_FILTER, WEAK_AXIS = 0.001, 0.05
+CHANGE_EMPHASIS, OTHER_EMPHASIS = 0.3, 0.5  # under `retina_focus`, where the first component has 1
 LOOK_PENALTY = 100  # times a plain reading's, since these and their changes are many and noisy
 
 
@@ -130,6 +131,14 @@ class Retina(SineFeatures):
         (axes, centre), deviations = self._axes, self.arrays["deviations"][: self._kept]
         looks = numbers[:, : self._pooled_size] @ axes - centre @ axes
         return bool((np.sqrt(np.square(looks).mean(axis=0)) <= 2 * deviations).all())
+
+    @cached_property
+    def _emphasis(self) -> tuple[float, ...]:
+        """A sine of hundreds of equal readings is mostly noise, and one of a few can multiply them."""
+        if not (focus := self.settings.retina_focus):
+            return super()._emphasis
+        looks = 1 / (1 + (np.arange(self._kept) / focus) ** 2)
+        return (*looks, *CHANGE_EMPHASIS * looks, *[OTHER_EMPHASIS] * (self.reading_count - 2 * self._kept))
 
     @cached_property
     def _poolings(self) -> list[Pooling]:

@@ -13,6 +13,9 @@ class RetinaSettings(SineSettings):
     retina_filters: int = setting(16, "Random filters", ge=2, le=64)
     retina_patterns: int = setting(8, "Cosine patterns along each side of a picture", ge=1, le=16)
     retina_readings: int = setting(96, "Principal components that are kept of the pictures", ge=1, le=1024)
+    retina_focus: int | None = setting(
+        None, "The sine units draw mostly on this many leading components; by default on all alike", ge=1
+    )
 
     def used(self) -> set[str]:
         return super().used() | {"image_size"}

@@ -127,7 +127,7 @@ class SineFeatures(Extractor[SineSettings]):
         return bool((np.sqrt(squares) <= 2 * self.arrays["deviations"]).all())
 
     def more_features(self, features: np.ndarray, count: int) -> np.ndarray:
-        mixing = _mixing(self.settings, self.reading_count, "more sines", count)
+        mixing = _mixing(self.settings, self._emphasis, "more sines", count)
         return _sines(features[:, : self._plain_size], mixing)
 
     def penalties(self, variances: np.ndarray) -> np.ndarray:
@@ -135,6 +135,11 @@ class SineFeatures(Extractor[SineSettings]):
         penalties = np.full(len(variances), variances[self._plain_size :].mean())
         penalties[: self._plain_size] *= PLAIN_PENALTY
         return penalties
+
+    @cached_property
+    def _emphasis(self) -> tuple[float, ...]:
+        """How strongly the sine units draw on each reading."""
+        return (1.0,) * self.reading_count
 
     @cached_property
     def _plain_size(self) -> int:
@@ -151,10 +156,8 @@ class SineFeatures(Extractor[SineSettings]):
 
     @cached_property
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
-        settings, count = self.settings, self.reading_count
-        return _recurrent(settings, count, self.interface.actions.logits), _mixing(
-            settings, count, "sines", settings.features
-        )
+        recurrent = _recurrent(self.settings, self.reading_count, self.interface.actions.logits)
+        return recurrent, _mixing(self.settings, self._emphasis, "sines", self.settings.features)
 
 
 @lru_cache(maxsize=4)
@@ -169,10 +172,11 @@ def _recurrent(settings: SineSettings, readings: int, logits: int) -> np.ndarray
 
 
 @lru_cache(maxsize=4)
-def _mixing(settings: SineSettings, readings: int, name: str, units: int) -> np.ndarray:
+def _mixing(settings: SineSettings, emphasis: tuple[float, ...], name: str, units: int) -> np.ndarray:
     """V, with the phases as its last row. Every second unit is blind to the reservoir."""
-    random = weight_stream(settings.seed, name)
+    random, readings = weight_stream(settings.seed, name), len(emphasis)
     weights = random.standard_normal((readings + settings.reservoir, units))
+    weights[:readings] *= np.array(emphasis)[:, None]
     weights[:readings] /= np.linalg.norm(weights[:readings], axis=0)
     weights[readings:] *= np.arange(units) % 2 / np.sqrt(max(settings.reservoir, 1))
     weights *= settings.dense_scale * np.exp(SCALE_SPREAD * random.standard_normal(units))

@@ -1,2 +1,0 @@
-# What `evolve` changes for CarRacing with domain_randomize.
-model: retina
