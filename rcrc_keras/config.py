@@ -157,6 +157,7 @@ class Config(*_GROUPS, EnvSettings, RunSettings):  # type: ignore[misc]
         refused = LEARNER_KEYS | {"search", *EXTRACTORS[self.model].settings_class().refused}
         if not self.is_given("model"):  # they may have expected another
             refused |= {*OF_CONVOLUTIONS, "retina_sees"}
+            refused |= set() if self.is_given("reservoir") else {"input_scale", "spectral_radius"}
         idle = refused.intersection(keys) - self.used()
         self._idle = {key for key in idle if getattr(self, key) != getattr(before, key)}
         self.refuse_idle(_FOR_FIT_READOUT)

@@ -54,7 +54,7 @@ recipes:
 ablation:
   title: What each ingredient of `evolve` buys
   shows:
-    ablation.md: Each row changes one thing. These are simulator scores on validation tracks.
+    ablation.md: Each row changes one thing, on the model `dense_esn`. These are simulator scores on validation tracks.
 suite:
   title: One default on many environments, beside PPO
   shows:

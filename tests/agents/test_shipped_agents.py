@@ -9,24 +9,27 @@ from rcrc_keras.envs.environment import Environment
 
 
 @pytest.mark.parametrize("recipe", ["evolve", "imitate"])
-def test_a_shipped_agent_is_small_and_drives(recipe):
-    agent = rc.load_agent(f"carracing-{recipe}")
-    assert (agent.settings.recipe, agent.settings.model) == (recipe, "rcrc")
+def test_a_shipped_cnn_is_small(recipe):
+    settings = rc.load_agent(f"carracing-{recipe}").settings
+    assert (settings.recipe, settings.model) == (recipe, "rcrc")
     assert (SHIPPED / f"carracing-{recipe}.keras").stat().st_size < 100_000
-    player = Player(
-        Environment.of(agent.settings, agent.interface), agent.extractor, agent.extractor.fingerprint
-    )
-    assert player.environment.is_simulated
-    played = player.score(range(5), agent.readout)
-    assert np.median(played.scores) > 900
 
 
-def test_the_agent_for_any_colours_drives_in_them():
-    agent = rc.load_agent("carracing-any-colours")
+@pytest.mark.parametrize(
+    ("name", "laps", "least"),
+    [
+        ("carracing-retina", 5, 920),
+        ("carracing-evolve", 5, 900),
+        ("carracing-imitate", 5, 900),
+        ("carracing-any-colours", 7, 850),
+    ],
+)
+def test_a_shipped_agent_drives(name, laps, least):
+    agent = rc.load_agent(name)
     environment = Environment.of(agent.settings, agent.interface)
-    assert environment.simulation["domain_randomize"]
-    played = Player(environment, agent.extractor, agent.extractor.fingerprint).score(range(7), agent.readout)
-    assert np.median(played.scores) > 850
+    assert environment.simulation["domain_randomize"] == name.endswith("colours")
+    player = Player(environment, agent.extractor, agent.extractor.fingerprint)
+    assert np.median(player.score(range(laps), agent.readout).scores) > least
 
 
 @pytest.mark.parametrize("name", ["doom-take-cover", "atari-pong"])

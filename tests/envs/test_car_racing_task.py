@@ -96,3 +96,11 @@ def test_colours_and_the_old_camera_train_in_the_simulator_and_test_on_gymnasium
     ours = last_frame(environment)
     assert np.abs(ours - last_frame(environment.unmodified(1000))).mean() < 0.5
     assert np.abs(ours - last_frame(Environment.of(tiny()))).mean() > 3
+
+
+def test_no_experience_is_dropped_where_rewards_may_be_scaled():
+    def scaled():
+        return gym.wrappers.TransformReward(gym.make("CarRacing-v3"), lambda reward: 10 * reward)
+
+    assert rc.Config.from_yaml("evolve").enough_reward
+    assert rc.Config.from_yaml("evolve", env=scaled).enough_reward is None

@@ -149,6 +149,7 @@ def test_the_papers_model_keeps_its_own_preset_values():
         ({"env": "CartPole-v1", "model": "retina"}, "needs a picture"),
         ({"env": "GoalMaze-v0", "kernels": [4, 4, 4]}, "model 'retina' ignores kernels"),
         ({"env": "CartPole-v1", "retina_sees": "outlines"}, "'sine' ignores retina_sees.*such as 'retina'"),
+        ({"spectral_radius": 0.5}, "model 'retina' ignores spectral_radius"),
         ({"env": "CartPole-v1", "stickiness": 2}, "stickiness needs model 'retina'"),
         ({"kernels": [4, 4, 4]}, "model 'retina' ignores kernels.*such as 'rcrc'"),
     ],

@@ -25,7 +25,9 @@ class CarRacing(Task):
 
     def tuning(self, env: gym.Env) -> dict[str, Any]:
         of_three_logits = ("initial_logits", "noise_shape", "first_bias", "logit_spreads")
-        return {} if env.action_space.shape == (3,) else dict.fromkeys(of_three_logits)
+        unfit = () if env.action_space.shape == (3,) else of_three_logits
+        # In a changed game, the rewards may be on another scale.
+        return dict.fromkeys(unfit if self.simulation(env) else (*unfit, "enough_reward"))
 
     def presets_for(self, env: gym.Env) -> tuple[str, ...]:
         return (*self.presets, "any_colours") if env.get_wrapper_attr("domain_randomize") else self.presets

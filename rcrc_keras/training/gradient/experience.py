@@ -98,7 +98,7 @@ def _shortened(played: Episodes, seen: Experience, lengths: np.ndarray) -> tuple
     starts = np.append(0, finals[:-1] + 1)
     ends = starts + lengths
     seen.is_final[ends], seen.rewards[ends] = True, 0
-    rows = np.concatenate(list(map(np.arange, starts, ends + 1)))
+    rows = np.concatenate(list(map(np.arange, starts, ends + 1, strict=True)))
     played = replace(played, terminal=played.terminal & (ends == finals))
     return played, Experience(*(column[rows] for column in vars(seen).values()))
 
