@@ -41,7 +41,7 @@ def test_a_budget_of_the_users_takes_the_place_of_the_presets():
     assert pole.plateau == pole.replace(target_score=500).plateau > 0
     assert pole.replace(max_frames=10**6).plateau is None
     assert pole.replace(max_frames=10**6, plateau=3).plateau == 3
-    assert car.generations == 120 < car.replace(max_minutes=60).generations
+    assert car.generations == 325 < car.replace(max_minutes=60).generations
 
 
 def test_a_raised_budget_continues_the_run_and_a_lowered_one_is_refused(tmp_path):
