@@ -59,12 +59,13 @@ def test_outlines_are_the_largest_step_in_any_channel(channels, side):
     np.testing.assert_allclose(pooling.in_keras(pictures, keras.ops), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("stickiness", [0, 2.5])
-def test_stickiness_is_the_first_lead_of_the_last_choice(stickiness):
+@pytest.mark.parametrize(("stickiness", "products"), [(0, False), (2.5, False), (2.5, True)])
+def test_stickiness_is_the_first_lead_of_the_last_choice(stickiness, products):
     def choices():
         return gym.wrappers.TimeLimit(Toy(deepcopy(PICTURE), gym.spaces.Discrete(3)), 400)
 
-    learner = learner_for(rc.Config.from_yaml("evolve", env=choices, stickiness=stickiness, **SMALL))
+    changes = SMALL | {"stickiness": stickiness, "retina_products": products}
+    learner = learner_for(rc.Config.from_yaml("evolve", env=choices, **changes))
     sigmas = np.full(3, learner.settings.sigma, "f4")
     _, seen = gather_experience(
         learner.settings, learner.player, learner.readout(), sigmas, False, [1, 2], "ab"
@@ -73,8 +74,10 @@ def test_stickiness_is_the_first_lead_of_the_last_choice(stickiness):
     assert repeats.mean() == pytest.approx(np.exp(stickiness) / (np.exp(stickiness) + 2), abs=0.05)
 
 
-def test_fitting_gives_the_features_that_playing_would():
-    extractor, random = learner_for(config_for(MIXED, reservoir=4)).player.extractor, np.random.default_rng(0)
+@pytest.mark.parametrize("products", [False, True])
+def test_fitting_gives_the_features_that_playing_would(products):
+    extractor = learner_for(config_for(MIXED, reservoir=4, retina_products=products)).player.extractor
+    random = np.random.default_rng(0)
     MIXED.seed(0)
     inputs = extractor.interface.encode([MIXED.sample() for _ in range(40)], 16)
     logits = random.normal(size=(40, 2)).astype("f4")
@@ -111,9 +114,12 @@ def test_a_small_ball_can_be_located_beside_a_large_score():
     assert np.abs(features_of(numbers) @ weights - places).mean() < 0.5
 
 
-@pytest.mark.parametrize(("observations", "sees"), [(PICTURE, "outlines"), (MIXED, "colours")])
-def test_act_evaluate_and_keras_agree_on_a_saved_agent(observations, sees, tmp_path):
-    run = trained(config_for(observations, generations=2, retina_sees=sees), tmp_path)
+@pytest.mark.parametrize(
+    ("observations", "changes"),
+    [(PICTURE, {"retina_sees": "outlines"}), (MIXED, {"retina_products": True, "retina_focus": 2})],
+)
+def test_act_evaluate_and_keras_agree_on_a_saved_agent(observations, changes, tmp_path):
+    run = trained(config_for(observations, generations=2, **changes), tmp_path)
     seen, actions, score = drive(run.agent, toy(observations), 3)
     found = rc.evaluate(run, 4, workers=1, progress=False, env=lambda: toy(observations))
     assert found.scores[3] == pytest.approx(score, abs=1e-6)
@@ -189,6 +195,29 @@ def test_focused_sines_can_multiply_the_leading_components():
         return np.std(inputs[1500:] @ np.linalg.lstsq(inputs[:1500], product[:1500])[0] - product[1500:])
 
     assert error(3) < 0.5 < 0.9 < error(None)
+
+
+def test_products_let_a_picture_mean_the_opposite_after_another_action():
+    def error(products):
+        extractor = learner_for(config_for(PICTURE, retina_products=products)).player.extractor
+        random = np.random.default_rng(0)
+        is_left, logits = random.random(400) < 0.5, random.choice([-1, 1], (400, 2)).astype("f4")
+        pictures = np.zeros((400, 16, 16, 3), np.uint8)
+        pictures[is_left, 6:10, 2:6] = pictures[~is_left, 6:10, 10:14] = 255
+        features = extractor.refitted(extractor.numbers([pictures]), logits, np.zeros(400, bool))[1][1:]
+        is_ahead = is_left[1:] == (logits[:-1, 0] < 0)
+        readings = np.column_stack([features[:, : extractor.reading_count], features[:, -1]])
+        return np.std(readings @ np.linalg.lstsq(readings, is_ahead)[0] - is_ahead)
+
+    assert error(True) < 0.01 < 0.4 < error(False)
+
+
+def test_too_many_products_are_refused():
+    def choices():
+        return Toy(deepcopy(PICTURE), gym.spaces.Discrete(50))
+
+    with pytest.raises(rc.InputError, match="retina_products would give 9,792 readings"):
+        learner_for(rc.Config.from_yaml("evolve", env=choices, max_steps=5, retina_products=True))
 
 
 @pytest.mark.parametrize("env", ["CarRacing-v3", "GoalMaze-v0", "CartPole-v1"])

@@ -1,5 +1,6 @@
 """u = (pooled pictures − centre)·axes;  the sine units read [u; u − the last u; last action; numbers]
 
+With `retina_products` they also read u and its change times each input of the last action.
 The axes are principal components of what has been seen in play. Rewards play no part in them.
 """
 
@@ -19,7 +20,7 @@ from rcrc_keras.models.extractors.sine.extractor import SineFeatures
 from rcrc_keras.models.small_products import Linear
 from rcrc_keras.seeds import stream
 
-MAX_POOLED = 16_384
+MAX_POOLED, MAX_SEEN = 16_384, 8192
 FITTING_ROWS = 6000  # more would take longer, and hardly move the axes
 # Shares of a mean variance that are added before scaling, so that what hardly varies is not blown up.
 QUIET_FILTER, WEAK_AXIS = 0.001, 0.05
@@ -37,10 +38,15 @@ class Retina(SineFeatures):
             raise InputError("Model 'retina' needs a picture. Choose 'sine' for numbers alone.")
         if self._pooled_size > MAX_POOLED:
             raise InputError(f"pictures × retina_filters × retina_patterns² may be at most {MAX_POOLED:,}.")
+        if self._seen > MAX_SEEN:
+            raise InputError(
+                f"retina_products would give {self._seen:,} readings, and the limit is {MAX_SEEN:,}. "
+                "Lower retina_readings, or turn it off."
+            )
 
     @property
     def reading_count(self) -> int:
-        return 2 * self._kept + self.interface.actions.logits + self.interface.vector_size
+        return self._seen + self.interface.actions.logits + self.interface.vector_size
 
     @property
     def state_size(self) -> int:
@@ -48,7 +54,7 @@ class Retina(SineFeatures):
 
     @property
     def last_action(self) -> slice:
-        return slice(2 * self._kept, 2 * self._kept + self.interface.actions.logits)
+        return slice(self._seen, self._seen + self.interface.actions.logits)
 
     @property
     def array_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -86,9 +92,14 @@ class Retina(SineFeatures):
     def _onward(self, looks: Any, vectors: Any, states: Any, sines: Any, ops: Any) -> tuple[Any, Any]:
         kept, actions = self._kept, states[:, -self.interface.actions.logits :]
         change = (looks - states[:, :kept]) * states[:, kept : kept + 1]
-        readings = ops.concatenate([looks, change, actions, vectors], axis=1)
-        features, echoes = sines([readings], states[:, kept + 1 :])
+        features, echoes = sines(
+            [self._readings(looks, change, actions, vectors, ops)], states[:, kept + 1 :]
+        )
         return features, ops.concatenate([looks, ops.ones_like(looks[:, :1]), echoes], axis=1)
+
+    def _readings(self, looks: Any, change: Any, actions: Any, vectors: Any, ops: Any) -> Any:
+        products = [part * actions[:, i : i + 1] for i in range(self._factors) for part in (looks, change)]
+        return ops.concatenate([looks, change, *products, actions, vectors], axis=1)
 
     def refitted(
         self, numbers: np.ndarray, logits: np.ndarray, is_final: np.ndarray
@@ -101,10 +112,12 @@ class Retina(SineFeatures):
         has_past = np.append(False, ~is_final[:-1])[:, None]
         changes = (looks - np.roll(looks, 1, axis=0)) * has_past
         actions = np.roll(self.interface.actions.as_input(logits), 1, axis=0) * has_past
-        readings = np.hstack([looks, changes, actions, vectors], dtype=np.float32)
+        readings = self._readings(looks, changes, actions, vectors, np).astype(np.float32, copy=False)
         means, variances = readings.mean(axis=0, dtype=float), readings.var(axis=0, dtype=float)
         for group in np.split(variances[: 2 * self._kept], 2):
             group += WEAK_AXIS * group.mean()
+        # Products keep their reading's scale, or those of a rare action would be blown up.
+        variances[: self._seen] = np.resize(variances[: 2 * self._kept], self._seen)
         own = {"axes": axes, "centre": centre}
         return self.scaled(means, variances, readings, logits, is_final, own)
 
@@ -124,7 +137,7 @@ class Retina(SineFeatures):
 
     def penalties(self, variances: np.ndarray) -> np.ndarray:
         penalties = super().penalties(variances)
-        penalties[: 2 * self._kept] *= LOOK_PENALTY
+        penalties[: self._seen] *= LOOK_PENALTY
         return penalties
 
     def suits(self, numbers: np.ndarray) -> bool:
@@ -138,7 +151,8 @@ class Retina(SineFeatures):
         if not (focus := self.settings.retina_focus):
             return super()._emphasis
         looks = 1 / (1 + (np.arange(self._kept) / focus) ** 2)
-        return (*looks, *CHANGE_EMPHASIS * looks, *[OTHER_EMPHASIS] * (self.reading_count - 2 * self._kept))
+        seen = np.resize([looks, CHANGE_EMPHASIS * looks], self._seen)
+        return (*seen, *[OTHER_EMPHASIS] * (self.reading_count - self._seen))
 
     @cached_property
     def _poolings(self) -> list[Pooling]:
@@ -158,6 +172,15 @@ class Retina(SineFeatures):
     @cached_property
     def _kept(self) -> int:
         return min(self.settings.retina_readings, self._pooled_size)
+
+    @cached_property
+    def _factors(self) -> int:
+        return self.interface.actions.logits if self.settings.retina_products else 0
+
+    @cached_property
+    def _seen(self) -> int:
+        """How many readings come from the pictures."""
+        return 2 * self._kept * (1 + self._factors)
 
     @cached_property
     def _axes(self) -> list[np.ndarray]:

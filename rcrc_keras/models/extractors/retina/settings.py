@@ -16,6 +16,9 @@ class RetinaSettings(SineSettings):
     retina_focus: int | None = setting(
         None, "The sine units draw mostly on this many leading components; by default on all alike", ge=1
     )
+    retina_products: bool = setting(
+        False, "Also read each component, and its change, times each input of the last action"
+    )
 
     def used(self) -> set[str]:
         return super().used() | {"image_size"}
