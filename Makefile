@@ -30,14 +30,16 @@ $(PIP) install --quiet -c constraints.txt swig setuptools \
   || $(PIP) install -c constraints.txt -e "$(1)"; }
 endef
 
-.PHONY: reproduce test lint warm-up
+.PHONY: reproduce test lint pytest warm-up
 
 reproduce: .venv/.installed
 	$(BIN)/rcrc reproduce
 
-# The test processes fill the cores, so spare BLAS threads would only spin.
 test: .venv/.installed-dev
-	@$(MAKE) --no-print-directory --jobs 2 lint warm-up
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+# The test processes fill the cores, so spare BLAS threads would only spin.
+pytest: warm-up
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadgroup
 
 lint: .venv/.installed-dev

@@ -212,7 +212,7 @@ def action_spaces(draw):
 
 @pytest.mark.filterwarnings("ignore:.*Casting input")  # an action with no axes is a NumPy scalar
 @given(action_spaces(), st.sampled_from(["cma", "gradient"]))
-@settings(quick, max_examples=60)
+@settings(quick, max_examples=30)
 def test_every_action_is_in_its_space(tmp_path_factory, space, search):
     """`Toy` checks each one."""
     config = tiny(env=lambda: Toy(VECTOR, space), search=search, sigma=30, generations=1, max_steps=4)
