@@ -5,7 +5,7 @@ import pytest
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 from onnx import numpy_helper, parser
-from rcrc_kit import CARTPOLE, Toy, drive, every_model, fitted_agent, random_agent, tiny
+from rcrc_kit import CARTPOLE, Toy, drive, every_model, fitted_agent, random_agent, tiny, trained
 from typer.testing import CliRunner
 
 import rcrc_keras as rc
@@ -176,3 +176,11 @@ def test_outlines_are_exported(tmp_path):
     assert_plays_as_act(
         rc.load_agent("carracing-any-colours"), spaces.Box(0, 255, (96, 96, 3), np.uint8), tmp_path
     )
+
+
+def test_products_with_choices_are_exported(tmp_path):
+    small = {"image_size": 16, "retina_readings": 6, "max_steps": 9, "generation_frames": 1, "generations": 1}
+    config = rc.Config.from_yaml(
+        "evolve", env=lambda: Toy(PICTURE, spaces.Discrete(3)), retina_products=True, **small
+    )
+    assert_plays_as_act(trained(config, tmp_path / "run").agent, PICTURE, tmp_path)

@@ -134,6 +134,14 @@ def test_a_reused_game_plays_as_a_new_one_and_writes_nothing(env, limit, tmp_pat
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("name", "products"), [("TakeCover", True), ("DeadlyCorridor", False), ("MyWayHome-MultiBinary", False)]
+)
+def test_doom_has_products_only_with_few_choices(name, products):
+    config = rc.Config.from_yaml("evolve", env=f"Vizdoom{name}-v1")
+    assert (config.retina_products, config.replace(model="rcrc").features) == (products, 512)
+
+
 def test_doom_is_cut_short_at_its_time_limit(monkeypatch):
     monkeypatch.setattr(doom, "TIME_LIMIT", 20)
     with closing(make_env(rc.Config.from_yaml("evolve", env=TAKE_COVER))) as env:

@@ -14,6 +14,7 @@ import gymnasium as gym
 from rcrc_keras.envs.task import Task
 
 TIME_LIMIT = 2100  # tics, a minute of play, for scenarios that set none
+MOST_CHOICES = 6  # for `retina_products`, whose weights grow as the square of their number
 
 
 class Doom(Task):
@@ -26,7 +27,9 @@ class Doom(Task):
         return ContainedDoom(env)
 
     def tuning(self, env: gym.Env) -> dict[str, Any]:
-        return {}  # its limit depends on the options that the preset is about to set
+        """No time limit, since that depends on the options that the preset is about to set."""
+        has_few = isinstance(env.action_space, gym.spaces.Discrete) and env.action_space.n <= MOST_CHOICES
+        return {} if has_few else {"retina_products": False}
 
     def time_limit(self, env: gym.Env) -> int | None:
         tics = env.get_wrapper_attr("game").get_episode_timeout()
