@@ -16,7 +16,7 @@ mean_step: 0.5
 slowing: 220
 running_mean: 0.97
 
-precision: int16
+precision: int8
 batch_size: 128
-validate_every: 20
+validate_every: 40
 validation_episodes: 128

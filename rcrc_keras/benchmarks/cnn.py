@@ -9,7 +9,7 @@ import tensorflow as tf
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
 from rcrc_keras.models.extractors.random_network.keras_layers import build_visual_model
-from rcrc_keras.models.extractors.random_network.processor import has_fast_int16, has_native_bfloat16
+from rcrc_keras.models.extractors.random_network.processor import has_fast_integers, has_native_bfloat16
 from rcrc_keras.models.extractors.random_network.visual import numba_visual
 from rcrc_keras.seeds import stream
 
@@ -22,9 +22,10 @@ def run(batches: tuple[int, ...] = (64, 32, 8), config: Config | None = None) ->
     if has_native_bfloat16():
         models["ours, Keras in bfloat16"] = build_visual_model(config.replace(precision="bfloat16"))
     weights = models[PLAIN].get_weights()
-    kernels = {NUMBA: numba_visual(config, 3, weights)}
-    if has_fast_int16():
-        kernels["ours, Numba in int16"] = numba_visual(config.replace(precision="int16"), 3, weights)
+    black = np.zeros((config.image_size, config.image_size, 3), np.uint8)
+    kernels = {NUMBA: numba_visual(config, weights, black)}
+    for name in ("int16", "int8") if has_fast_integers() else ():
+        kernels[f"{NUMBA} in {name}"] = numba_visual(config.replace(precision=name), weights, black + 128)
     traced = {name: tf.function(model) for name, model in models.items()}
     tables = []
     for batch in batches:

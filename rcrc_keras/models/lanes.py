@@ -1,6 +1,8 @@
 """Sixteen float32 as one value in a Numba kernel, which the compiler then keeps in vector registers."""
 
+import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -11,6 +13,9 @@ from numba.extending import models, register_model
 intrinsic: Any = extending.intrinsic  # its own annotations overlook that Numba supplies the first argument
 LANES = 16  # 64 bytes, one cache line
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTS = ir.VectorType(ir.IntType(32), LANES)
+BYTE_ZERO = 128  # the uint8 that stands for 0
+_ROUNDER = 1.5 * 2**23  # a float32 this large has no fraction, and its low bits are an integer
 
 
 class _Lanes(types.Type):
@@ -41,7 +46,8 @@ def _emitting(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
 
 def _pointer(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     start = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.gep(builder.bitcast(start, FLOATS.as_pointer()), [values[1]])
+    vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+    return builder.gep(builder.bitcast(start, vector.as_pointer()), [values[1]])
 
 
 @intrinsic
@@ -52,10 +58,28 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Into int16 or uint8, they go to the nearest integer, which must fit. A uint8 counts from BYTE_ZERO."""
+
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-        builder.store(values[2], _pointer(context, builder, signature, values), align=4)
+        pointer, numbers = _pointer(context, builder, signature, values), values[2]
+        if array.dtype != types.float32:
+            rounder = FLOATS([_ROUNDER + BYTE_ZERO * (array.dtype == types.uint8)] * LANES)
+            rounded = builder.bitcast(builder.fadd(numbers, rounder, flags=["contract"]), INTS)
+            numbers = builder.trunc(rounded, pointer.type.pointee)
+        builder.store(numbers, pointer, align=1)
 
     return types.void(array, types.intp, _LANES), emit
+
+
+def fetch_line(builder: ir.IRBuilder, pointer: ir.Value, to_write: bool = False) -> None:
+    options = map(cgutils.int32_t, (int(to_write), 2, 1))
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(pointer, cgutils.voidptr_t), *options)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring the `index`th sixteen into the cache, to be written. It may lie beyond the array."""
+    return types.void(array, types.intp), lambda *parts: fetch_line(parts[1], _pointer(*parts), True)
 
 
 @intrinsic
@@ -69,19 +93,43 @@ def multiply_add(_: Any, a: Any, b: Any, total: Any) -> Any:
 
 
 @intrinsic
-def minus(_: Any, a: Any, b: Any) -> Any:
-    return _LANES(a, b), _emitting(ir.IRBuilder.fsub)
+def sum_of(_: Any, lanes: Any) -> Any:
+    return types.float32(_LANES), _emitting(partial(_halved, ir.IRBuilder.fadd))
+
+
+@intrinsic
+def largest_of(_: Any, lanes: Any) -> Any:
+    return types.float32(_LANES), _emitting(partial(_halved, partial(_chosen, ">")))
 
 
 @intrinsic
 def larger(_: Any, a: Any, b: Any) -> Any:
-    return _LANES(a, b), _emitting(
-        lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
-    )
+    return _LANES(a, b), _emitting(partial(_chosen, ">"))
 
 
 @intrinsic
 def smaller(_: Any, a: Any, b: Any) -> Any:
-    return _LANES(a, b), _emitting(
-        lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
-    )
+    return _LANES(a, b), _emitting(partial(_chosen, "<"))
+
+
+def _chosen(comparison: str, builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _halved(join: Callable[..., ir.Value], builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    while half := vector.type.count // 2:
+        picks = (ir.VectorType(cgutils.int32_t, half)(list(range(n, n + half))) for n in (0, half))
+        vector = join(builder, *(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+    return builder.extract_element(vector, cgutils.int32_t(0))
+
+
+def _define(symbol: Callable, instruction: Callable[..., ir.Value]) -> None:
+    """A product may fuse with the sum that it goes into."""
+    extending.type_callable(symbol)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
+    extending.lower_builtin(symbol, _Lanes, _Lanes)(_emitting(partial(instruction, flags=["contract"])))
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)

@@ -79,7 +79,7 @@ class ExtractorSettings(Group):
 
     model: Literal[*EXTRACTORS] = setting("rcrc", "The fixed network")  # type: ignore[valid-type]
     image_size: int = setting(64, "Side of the picture that the model sees", ge=8, le=256)
-    precision: Literal["float32", "bfloat16", "int16"] = setting(
+    precision: Literal["float32", "bfloat16", "int16", "int8"] = setting(
         "float32", "Of the visual layers, in training"
     )
     weight_seed: int | None = setting(

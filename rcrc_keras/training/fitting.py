@@ -1,12 +1,17 @@
-"""Fitting an extractor's arrays once, for learners that do not fit them as they go."""
+"""What an extractor takes from random play, before a learner begins."""
 
 from collections.abc import Sequence
+from contextlib import closing
 
 import numpy as np
 
 from rcrc_keras.agents.rollout import Player, play
+from rcrc_keras.envs.environment import Environment
 from rcrc_keras.models.extractors.extractor import Extractor
-from rcrc_keras.seeds import stream
+from rcrc_keras.seeds import stream, training_seeds
+from rcrc_keras.settings.groups import ExtractorSettings
+
+TYPICAL_EPISODES, TYPICAL_FRAMES = 8, 150
 
 
 def fitted_to(extractor: Extractor, episodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> Extractor:
@@ -33,3 +38,20 @@ def fitted_at_random(player: Player, seeds: Sequence[int]) -> tuple[Extractor, i
     which, numbers, logits = map(np.concatenate, zip(*steps, strict=True))
     episodes = [(numbers[which == i], logits[which == i]) for i in range(len(seeds))]
     return fitted_to(player.extractor, episodes), int(played.frames.sum())
+
+
+def typical_pictures(environment: Environment, settings: ExtractorSettings) -> list[np.ndarray]:
+    """The mean of each picture over the later half of some short episodes, since games open oddly."""
+    random, interface, seen = stream(settings.seed, "typical"), environment.interface, []
+
+    def policy(active: np.ndarray) -> np.ndarray:
+        pictures = arena.observe(active, settings.image_size)[: len(interface.pictures)]
+        seen.append([each.mean(axis=0, dtype=np.float32) for each in pictures])
+        return random.standard_normal((len(active), interface.actions.logits))
+
+    frames = min(environment.settings.max_steps, TYPICAL_FRAMES)
+    with closing(environment.arena(training_seeds(settings.seed, -3, TYPICAL_EPISODES))) as arena:
+        play(arena, policy, environment.settings.model_copy(update={"max_steps": frames}))
+    return [
+        np.mean(each, axis=0).round().astype(np.uint8) for each in zip(*seen[len(seen) // 2 :], strict=True)
+    ]

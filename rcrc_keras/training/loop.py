@@ -23,6 +23,7 @@ from rcrc_keras.training.budget import is_validation_due, reason_to_stop
 from rcrc_keras.training.checkpoint import Checkpoint
 from rcrc_keras.training.event_log import EventLog
 from rcrc_keras.training.fine_tuning import Start
+from rcrc_keras.training.fitting import typical_pictures
 from rcrc_keras.training.learner import Learner, under, within
 from rcrc_keras.training.migration import checkpoint_from_format_1
 from rcrc_keras.training.runs import CHECKPOINT, Run
@@ -30,6 +31,7 @@ from rcrc_keras.workers import Workers, check_worker_count, open_workers
 from rcrc_keras.workers.jobs import one_thread
 
 SAVE_SECONDS = 1.0  # quicker generations share a checkpoint, or they would mostly wait for the disk
+QUICK_SAVE = 0.02  # seconds; after a slower one, the next is put off in proportion
 
 
 def train(
@@ -91,6 +93,8 @@ def learner_for(config: Config, stored: Interface | None = None) -> Learner:
     config.refuse_idle()
     environment = Environment.of(config, stored)
     extractor = extractor_for(config, environment.interface)
+    if extractor.wants_typical:
+        extractor = replace(extractor, typical=typical_pictures(environment, extractor.settings))
     player = Player(environment, extractor, extractor.fingerprint)
     return config.learner.load()(config.group(config.learner.settings_class()), player, config.batch_size)
 
@@ -158,7 +162,7 @@ class _Training:
             raise InputError(f"{run.folder} already has {len(self.checkpoint.history)} generations.")
         self._unsaved: Checkpoint | None = None
         self._saved_choice: dict[str, float] | None = None
-        self._saved_at = self._kept = -np.inf
+        self._next_save = self._kept = -np.inf
         self._has_warned = False
         self._started = monotonic() - self.checkpoint.seconds
 
@@ -222,7 +226,7 @@ class _Training:
 
     def _note_checkpoint(self) -> None:
         """Keep a copy, since an error or Ctrl-C may come when the learner is half way to its next state."""
-        checkpoint, is_due = self.checkpoint, monotonic() - self._saved_at >= SAVE_SECONDS
+        checkpoint, is_due = self.checkpoint, monotonic() >= self._next_save
         state = {key: array if is_due else array.copy() for key, array in self.learner.state().items()}
         arrays = {key: array for key, array in checkpoint.arrays.items() if key.startswith("chosen")}
         arrays |= {} if (offset := self.learner.player.offset) is None else {"offset": offset}
@@ -240,8 +244,9 @@ class _Training:
             # The agent of a run that had ended may be better than any in the checkpoint.
             if checkpoint.chosen and checkpoint.chosen["validation"] >= self._kept:
                 self._save_agent(checkpoint)
+            started = monotonic()
             self.run.write_checkpoint(checkpoint)
-            self._saved_at = monotonic()
+            self._next_save = monotonic() + SAVE_SECONDS * max((monotonic() - started) / QUICK_SAVE, 1)
 
     def _save_agent(self, checkpoint: Checkpoint) -> None:
         if checkpoint.chosen != self._saved_choice:

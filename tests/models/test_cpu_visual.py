@@ -1,5 +1,5 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,15 +11,18 @@ from rcrc_keras.agents.rollout import FeatureStream, play
 from rcrc_keras.envs.car_racing.arena import SimulatorArena
 from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
 from rcrc_keras.errors import InputError
-from rcrc_keras.models.convolution.cpu_kernels import tanh_in_place
+from rcrc_keras.models.convolution import activation, fourier
 from rcrc_keras.models.convolution.cpu_visual import CpuVisual, DirectVisual
 from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.models.extractors.random_network import extractor as random_network
 from rcrc_keras.models.extractors.random_network import processor
 from rcrc_keras.models.extractors.random_network.visual import fastest_visual, numba_visual
 from rcrc_keras.models.extractors.random_network.weights import plans, visual_weights
-from rcrc_keras.models.small_products import as_int16, as_panels, multiply
+from rcrc_keras.models.rounding import rounded
+from rcrc_keras.models.small_products import as_panels, multiply
+from rcrc_keras.training.loop import learner_for
 
+needs_avx2 = pytest.mark.skipif(not processor.has_fast_integers(), reason="no instruction for bytes")
 quick = settings(deadline=None, derandomize=True, max_examples=40)
 layers = st.lists(
     st.tuples(st.integers(1, 20), st.integers(1, 12), st.integers(1, 3)), min_size=1, max_size=3
@@ -31,13 +34,13 @@ def frames(*shape):
 
 
 def build_cpu_visual(config, plain):
-    return numba_visual(config, plain.input_shape[-1], plain.get_weights())
+    return numba_visual(config, plain.get_weights(), np.full(plain.input_shape[1:], 100, np.uint8))
 
 
 SMALL = rc.Config(image_size=16, filters=(5, 7), kernels=(7, 4), strides=(2, 2), features=20)
 
 
-@pytest.fixture(scope="module", params=["float32", "int16"])
+@pytest.fixture(scope="module", params=["float32", "int16", "int8"])
 def small(request):
     return build_cpu_visual(SMALL.replace(precision=request.param), rc.build_visual_model(SMALL, fast=False))
 
@@ -54,16 +57,50 @@ def test_products_equal_numpys_and_write_nowhere_else(rows, depth, count, panels
 
 
 @quick
-@given(st.integers(1, 300), st.floats(1, 200), st.sampled_from([1e-30, 0.06, 100]))
-def test_int16_sums_are_exact_for_the_worst_inputs(depth, crest, scale):
-    matrix = np.random.default_rng(0).normal(0, scale, (1, depth, 16)).astype(np.float32)
-    rounded, before, after = as_int16(matrix, 255, crest)
-    worst = np.zeros((16, depth + depth % 2), np.int16)  # every product of one column is positive
-    worst[:, :depth] = np.sign(matrix[0].T) * np.ceil(255 * before)
-    out = np.zeros((1, 16, 16), np.float32)
-    multiply(worst.view(np.int32), as_panels(rounded)[0], out)
-    np.testing.assert_array_equal(out, (worst[:, :depth].astype(int) @ rounded).astype(np.float32))
-    np.testing.assert_allclose(out[0].diagonal() / after, 255 * np.abs(matrix[0]).sum(axis=0), rtol=0.01)
+@given(st.integers(1, 150), st.sampled_from([1e-30, 0.06, 100]))
+def test_int16_sums_are_exact_for_the_worst_inputs(words, scale):
+    matrix = np.random.default_rng(0).normal(0, scale, (1, 2 * words, 16)).astype(np.float32)
+    integers, limits = rounded(matrix, np.int16)
+    np.testing.assert_allclose(integers * float(limits.unit), matrix, atol=scale * 1e-4)
+    # Each row points along one column, and is as long as a convolution's factors can get.
+    worst = matrix[0].T.astype(float, order="C")
+    worst *= np.sqrt(2) * limits.length / np.linalg.norm(worst, axis=1, keepdims=True)
+    worst, out = worst.clip(-limits.entry, limits.entry).astype(np.int16), np.zeros((1, 16, 16), np.float32)
+    multiply(worst.view(np.int32), as_panels(integers)[0], out)
+    np.testing.assert_array_equal(out, (worst.astype(int) @ integers).astype(np.float32))
+
+
+@needs_avx2
+@quick
+@given(st.integers(1, 30), st.integers(4, 100), st.integers(1, 8))
+def test_int8_sums_are_exact_for_rows_as_long_as_allowed(count, words, panels):
+    random = np.random.default_rng(0)
+    matrices = random.normal(0, 1, (8, 4 * words, 16 * panels))
+    matrices[-1, 0, 0] = 5  # as the largest of a real layer's millions is
+    integers, limits = rounded(matrices, np.int8)
+    rows = random.normal(0, 1, (count, 4 * words))
+    rows *= min(limits.length / np.linalg.norm(rows, axis=1).max(), limits.entry / np.abs(rows).max())
+    rows, out = rows.astype(int), np.zeros((count, panels, 16), np.float32)
+    multiply((rows + 128).astype(np.uint8).view(np.uint32), as_panels(integers)[0], out.swapaxes(0, 1))
+    np.testing.assert_array_equal(out.reshape(count, -1), rows @ integers[0])
+
+
+@quick
+@given(st.integers(1, 130), st.floats(0, 1))
+@example(40, 0.8)
+@example(27, 1)
+def test_a_fourier_program_and_its_transpose_equal_numpys_fft(period, share):
+    def matrix_of(program):
+        values = list(np.eye(program.inputs))
+        for a, ratio, b in program.steps:
+            values.append(values[a] + ratio * values[b])
+        return np.array([factor * values[number] for factor, number in program.outputs])
+
+    program = fourier.waves(positions := max(round(share * period), 1), period)
+    spectrum = np.fft.rfft(np.eye(positions), period, axis=0)
+    expected = np.stack([spectrum.real, -spectrum.imag], 1).reshape(-1, positions)
+    np.testing.assert_allclose(matrix_of(program), expected, atol=1e-8)
+    np.testing.assert_allclose(matrix_of(program.transposed()), expected.T, atol=1e-8)
 
 
 def test_a_product_of_mismatched_shapes_is_refused():
@@ -73,12 +110,12 @@ def test_a_product_of_mismatched_shapes_is_refused():
         )
 
 
-def test_tanh_equals_numpys():
-    x = np.concatenate([np.linspace(-12, 12, 200_001), [-1e30, 1e30]], dtype=np.float32)
-    found = x.copy()
-    tanh_in_place(found)
-    assert np.abs(found - np.tanh(x.astype(float))).max() < 5e-7
-    assert np.abs(found).max() <= 1
+@pytest.mark.parametrize(("curve", "error"), [(activation.EXACT, 5e-7), (activation.ROUGH, 1e-4)])
+def test_tanh_equals_numpys(curve, error):
+    x = np.concatenate([np.linspace(-12, 12, 199_998), [-1e30, 1e30]], dtype=np.float32)
+    found, zeros = x.copy(), np.zeros_like(x)
+    activation.activate(found, zeros, zeros, curve)
+    assert np.abs(found - np.tanh(x.astype(float))).max() < error
 
 
 @quick
@@ -100,13 +137,27 @@ def test_any_cnn_equals_plain_conv2d(size, layers, padding, channels):
     plain, x = rc.build_visual_model(config, fast=False, channels=channels), frames(2, size, size, channels)
     expected = plain(x / np.float32(255))
     np.testing.assert_allclose(build_cpu_visual(config, plain)(x), expected, atol=2e-5)
-    direct = DirectVisual([plan for plan, *_ in plans(config, channels)], plain.get_weights())
-    np.testing.assert_allclose(direct(x), expected, atol=2e-5)
-    with patch(
-        "rcrc_keras.models.extractors.random_network.visual.MAX_ROUNDING", 1e9
-    ):  # or a fault would only bring float32 back
-        rounded = build_cpu_visual(config.replace(precision="int16"), plain)
-    np.testing.assert_allclose(rounded(x), expected, atol=0.01)
+    geometry = [plan for plan, *_ in plans(config, channels)]
+    np.testing.assert_allclose(DirectVisual(geometry, plain.get_weights())(x), expected, atol=2e-5)
+    for dtype, error in ((np.int16, 0.002), (np.int8, 0.2))[: 1 + processor.has_fast_integers()]:
+        found = CpuVisual(geometry, plain.get_weights(), dtype, x.mean(axis=0))(x)
+        np.testing.assert_allclose(found, expected, atol=error)
+
+
+@needs_avx2
+def test_int8_stays_close_on_a_drive_because_it_rounds_changes_to_a_typical_picture():
+    config, arena, cars = rc.Config.from_yaml("paper"), SimulatorArena(range(8)), np.arange(8)
+    for _ in range(120):
+        arena.step(cars, np.tile([0, 0.1, 0], (8, 1)))
+    pictures, states = arena.observe(cars, 64), np.zeros((8, 512), np.float32)
+    extractors = [
+        extractor_for(config.replace(precision="float32"), CAR_INTERFACE),
+        pickle.loads(pickle.dumps(learner_for(config.replace(covariance="diagonal")).player.extractor)),
+        extractor_for(config, CAR_INTERFACE),
+    ]
+    exact, centred, plain = (each(pictures, states)[0][:, :512] for each in extractors)
+    assert 0 < (centred - exact).std() < 0.1 * (exact - exact.mean(axis=0)).std()
+    assert (centred - exact).std() < (plain - exact).std() / 2
 
 
 @pytest.mark.parametrize("model", ["rcrc", "dense"])
@@ -115,19 +166,19 @@ def test_int16_stays_close_on_the_pictures_with_the_tallest_spectra(model):
     plain, (y, x) = rc.build_visual_model(config, fast=False), np.indices((64, 64))
     stripes = [np.sin(np.pi * (u * y + v * x) / 40 + 1) > 0 for u in (0, 1, 10, 20) for v in (0, -1, 10, 20)]
     pictures = np.repeat(255 * np.array(stripes, np.uint8)[..., None], 3, axis=3)
-    rounded, exact = (build_cpu_visual(c, plain)(pictures) for c in (config, rc.Config(model=model)))
-    errors = np.abs(rounded - plain(pictures / np.float32(255)))
+    found, exact = (build_cpu_visual(c, plain)(pictures) for c in (config, rc.Config(model=model)))
+    errors = np.abs(found - plain(pictures / np.float32(255)))
     assert errors.mean() < 0.005
     assert errors.max() < 0.1
-    assert np.array_equal(rounded, exact) != processor.has_fast_int16()
+    assert np.array_equal(found, exact) != processor.has_fast_integers()
 
 
 @pytest.mark.parametrize(
     ("is_fast", "scale", "is_used"),
-    [(True, 0.06, True), (False, 0.06, False), (True, 1e-4, False), (True, 100, False)],
+    [(True, 0.06, True), (False, 0.06, False), (True, 1e-4, True), (True, 100, False)],
 )
 def test_int16_is_used_only_where_it_is_faster_and_close(is_fast, scale, is_used, monkeypatch):
-    monkeypatch.setattr(processor, "has_fast_int16", lambda: is_fast)
+    monkeypatch.setattr(processor, "has_fast_integers", lambda: is_fast)
     monkeypatch.setattr(random_network, "_layers", random_network.Layers)  # the cache holds an earlier choice
     x, states = frames(3, 16, 16, 3), np.zeros((3, 512), np.float32)
     config = SMALL.replace(filters=(16, 16), kernels=(15, 7), conv_scale=scale)
@@ -155,7 +206,7 @@ def test_the_papers_models_run_on_numba_and_equal_plain_keras(preset, changes):
 @pytest.mark.parametrize(("filters", "kernel"), [(8, 3), (1, 31)])
 def test_small_kernels_or_few_filters_on_a_large_picture_are_convolved_directly(filters, kernel):
     config = rc.Config(image_size=256, filters=(filters,), kernels=(kernel,), strides=(1,), features=1)
-    assert isinstance(fastest_visual(config, 3, visual_weights(config, 3)), DirectVisual)
+    assert isinstance(fastest_visual(config, visual_weights(config, 3), frames(256, 256, 3)), DirectVisual)
 
 
 @pytest.mark.parametrize("x", [frames(2, 8, 8, 3), frames(2, 16, 16, 1), frames(2, 16, 16, 3) / 255])

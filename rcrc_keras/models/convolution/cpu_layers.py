@@ -1,18 +1,20 @@
 """A convolution and a dense layer, laid out for `cpu_kernels`.
 
-Both read their frames from `rooms`, which has a row for each. `largest` bounds the numbers in them, and
-`dtype` is that of the factors in the large products: float32 or int16.
+`dtype` is that of the large products: float32, int16 or int8. Each layer is given only how its input differs
+from a fixed centre, so that rounding spends its few bits on what varies. Its `bias` is the centre's share.
 """
 
 import numpy as np
 
 from rcrc_keras.models.convolution import cpu_kernels
+from rcrc_keras.models.convolution.activation import EXACT, ROUGH
+from rcrc_keras.models.convolution.codelets import codelet, whole_widths
 from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
-from rcrc_keras.models.small_products import LANES, aligned_zeros, as_int16, as_panels, whole_lanes
+from rcrc_keras.models.lanes import LANES
+from rcrc_keras.models.rounding import rounded
+from rcrc_keras.models.small_products import TILE_ROWS, aligned_zeros, as_panels, whole_lanes
 
-MAX_FRAMES = 48  # in one pass
-# A layer whose matrices stay in the cache has no need to share them widely, and keeps its spectrum there too.
-CACHED_BYTES, FEW_FRAMES = 6_000_000, 16
+MAX_FRAMES = 72  # in one pass
 DENSE_BLOCK = 256  # rows
 
 
@@ -21,36 +23,26 @@ def groups(count: int, at_most: int) -> list[slice]:
     return [slice(count * index // number, count * (index + 1) // number) for index in range(number)]
 
 
-def _half(side: int) -> int:
-    return -(-side // 2)
+def padded(array: np.ndarray, *sizes: int) -> np.ndarray:
+    """With zeros after its last axes, up to these sizes."""
+    result = aligned_zeros(*array.shape[: -len(sizes)], *sizes)
+    result[tuple(map(slice, array.shape))] = array
+    return result
 
 
-def _quartered(side: int) -> np.ndarray:
-    """Each pixel's place when a square is kept as four quarters, each counted from its own corner."""
-    half = _half(side)
-    far, offset = np.divmod(np.arange(side), half)
-    offset = np.where(far, half - 1 - offset, offset)
-    return ((2 * far[:, None] + far) * half + offset[:, None]) * half + offset
+def in_rows(maps: np.ndarray, pixel_size: int) -> np.ndarray:
+    """(…, y, x, channel) as (…, y, whole lanes)."""
+    rows = padded(maps, pixel_size).reshape(*maps.shape[:-2], -1)
+    return padded(rows, whole_lanes(rows.shape[-1]))
 
 
-def _waves(plan: SpectralPlan, half: int) -> np.ndarray:
-    """(cosine or sine, frequency, position). About the centre they are even or odd, so half is enough."""
-    angles = 2 * np.pi * np.outer(range(plan.rows), np.arange(half) - half + 0.5) / plan.period
-    return np.array([np.cos(angles), np.sin(angles)], np.float32)
+def depth_of(plan: SpectralPlan, pixel_size: int) -> int:
+    """The numbers in one cell of the stride's phases, with their padding."""
+    return whole_lanes(plan.stride * whole_widths(plan.stride * pixel_size))
 
 
-def _mixing(plan: SpectralPlan, kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A complex matrix for each (u, v, sign of v) that is needed, and the real products at each (u, v)."""
-    spectrum, numbers = plan.spectrum(kernel), np.arange(plan.rows)
-    has_mirror = 2 * numbers % plan.period != 0
-    # Each frequency also stands for its conjugate, unless it is its own.
-    shares = np.stack([1 + (has_mirror[:, None] | has_mirror), 2 * (has_mirror[:, None] & has_mirror)], 2)
-    shift = 2j * np.pi * (_half(plan.outputs) - _half(plan.cells)) / plan.period  # between the two centres
-    u, v, sign = np.nonzero(shares)
-    signed = np.where(sign, -v, v)
-    scale = shares[u, v, sign] * np.exp(shift * (u + signed)) / plan.period**2
-    weights = spectrum[u, signed] * scale[:, None, None].astype(np.complex64)
-    return weights, 3 * np.count_nonzero(shares, axis=2)
+def _factor_type(dtype: type) -> type:
+    return np.uint8 if dtype is np.int8 else dtype
 
 
 def _interleaved(*stacks: np.ndarray) -> np.ndarray:
@@ -58,76 +50,90 @@ def _interleaved(*stacks: np.ndarray) -> np.ndarray:
 
 
 class Convolution:
-    """`order` gives the index of the input pixel at each row and column, and `self.order` of the output."""
+    """Pixels have `pixel_size` numbers on the way in, and `self.pixel_size` on the way out."""
 
-    def __init__(
-        self,
-        plan: SpectralPlan,
-        kernel: np.ndarray,
-        order: np.ndarray,
-        pixel_size: int,
-        largest: int,
-        dtype: type,
-    ) -> None:
-        channels, filters = kernel.shape[2:]
-        inputs, outputs = whole_lanes(plan.stride**2 * channels), whole_lanes(filters)
-        rows, half_in, half_out = plan.rows, _half(plan.cells), _half(plan.outputs)
-        cell, phase = np.divmod(np.arange(plan.size), plan.stride)
-        places = np.full(order.max() + 1, -1)
-        places[order] = _quartered(plan.cells)[cell[:, None], cell] * inputs
-        places[order] += (phase[:, None] * plan.stride + phase) * channels
-        forward, inverse = _waves(plan, half_in), _waves(plan, half_out).swapaxes(1, 2).copy()
-        weights, terms = _mixing(plan, kernel)
-        c, d = weights.real, weights.imag
-        matrices = _interleaved(c, d - c, c + d)  # Gauss's three
-        if dtype is np.int16:
-            crest = np.sqrt(2) * plan.cells  # a factor sums cells² pixels, on waves as high as √2
-            matrices, input_scale, output_scale = as_int16(matrices, largest * crest * plan.cells, crest)
-            forward *= np.sqrt(input_scale)  # each is applied twice
-            inverse /= np.sqrt(output_scale)
+    def __init__(self, plan: SpectralPlan, kernel: np.ndarray, pixel_size: int, dtype: type) -> None:
+        self._plan, self.pixel_size = plan, whole_widths(kernel.shape[3])
+        self._curve = ROUGH if dtype is np.int8 else EXACT
+        self._filters, depth = whole_lanes(kernel.shape[3]), depth_of(plan, pixel_size)
+        rows, stride, run = plan.rows, plan.stride, plan.stride * pixel_size
+        # Spare lanes keep rows from lying a power of two apart, where they evict each other.
+        pitch = whole_lanes(plan.cells * run) + LANES
+        self.half_size = 2 * rows * max(stride * pitch, whole_lanes(plan.outputs * self.pixel_size) + LANES)
+
+        has_mirror = 2 * np.arange(rows) % plan.period != 0
+        is_pair = has_mirror[:, None] & has_mirror
+        u, v, sign = np.nonzero(np.stack([np.ones_like(is_pair), is_pair], 2))
+        spectrum = plan.spectrum(kernel)[u, np.where(sign, -v, v)]
+        c, d = (self._by_phase(part, pixel_size, depth) for part in (spectrum.real, spectrum.imag))
+        matrices, limits = rounded(_interleaved(c, d - c, c + d), dtype)  # Gauss's three
         panels = as_panels(matrices)
-        lone_panels = panels if dtype is np.int16 else as_panels(_interleaved(c, d))
-        # Spare lanes and frames keep rows from lying a power of two apart, where they evict each other.
-        row_size = max(half_in * inputs, half_out * outputs) + LANES
-        self._fixed = cpu_kernels.Fixed(
-            channels, pixel_size, places, forward, terms, panels, lone_panels, inverse, row_size
-        )
-        self._group = FEW_FRAMES if panels.nbytes < CACHED_BYTES else MAX_FRAMES
-        frames = self._group + 1
-        self._scratch = cpu_kernels.Scratch(
-            quarters=aligned_zeros(4, half_in, half_in * inputs),
-            parts=aligned_zeros(4, half_in, half_in * inputs + LANES),
-            waves=aligned_zeros(rows, 4, frames, inputs),
-            factors=aligned_zeros(6, frames, inputs, dtype=dtype),
-            products=aligned_zeros(6, frames, outputs),
-            mixed=aligned_zeros(rows, 4, frames, outputs),
-            results=aligned_zeros(4, half_out, half_out * outputs + LANES),
-        )
-        self.order, self.pixel_size, self._pixels = _quartered(plan.outputs), outputs, 4 * half_out**2
-        self.room = 4 * rows * row_size
+        # More frames share the reading of the matrices, so take as many as fill the same room in the cache.
+        frame_bytes = rows**2 * (6 * depth * matrices.itemsize + 4 * 4 * self._filters)
+        self.frames = frames = min(TILE_ROWS * -(-panels.nbytes // (TILE_ROWS * frame_bytes)), MAX_FRAMES)
 
-    def __call__(self, rooms: np.ndarray) -> None:
-        for group in groups(len(rooms), self._group):
-            cpu_kernels.convolve(rooms[group], self._fixed, self._scratch)
+        self.intake = cpu_kernels.Intake(
+            down=codelet(plan.cells, plan.period, stride * pitch, stride * pitch),
+            along=codelet(plan.cells, plan.period, run, depth),
+            stride=stride,
+            run=whole_widths(run),
+            pitch=pitch,
+            picture=aligned_zeros(plan.cells * stride * pitch),
+            waves=aligned_zeros(2, rows, 2, depth),
+            limits=limits,
+            factors=aligned_zeros(rows**2 * frames * 6 * depth, dtype=_factor_type(dtype)),
+            units=np.ones((frames, rows, rows), np.float32),
+        )
+        shares = 1 + (
+            has_mirror[:, None] | has_mirror
+        )  # each stands for its conjugate too, unless it is that
+        self._mixing = cpu_kernels.Mixing(
+            terms=3 + 3 * is_pair,
+            gains=(shares * limits.unit / plan.period**2).astype(np.float32),
+            panels=panels,
+            lone_panels=as_panels(_interleaved(c, d)) if dtype is np.float32 else panels,
+            words=self.intake.factors.reshape(-1, depth).view(panels.dtype),
+            products=aligned_zeros(6 * frames, self._filters),
+        )
+        self._mixed = aligned_zeros(frames, 2 * rows, 2 * rows, self._filters)
 
-    def rows_for_output(self, dense: np.ndarray) -> np.ndarray:
-        """A matrix for Keras's flattened maps, rearranged for ours."""
-        by_pixel = dense.reshape(self.order.size, -1, dense.shape[1])
-        rearranged = np.zeros((self._pixels, self.pixel_size, dense.shape[1]), np.float32)
-        rearranged[self.order.ravel(), : by_pixel.shape[1]] = by_pixel
-        return rearranged.reshape(-1, dense.shape[1])
+    def _by_phase(self, matrices: np.ndarray, pixel_size: int, depth: int) -> np.ndarray:
+        """Their rows, from (phase, channel) to the padded order of the intake's waves."""
+        count, stride, filters = len(matrices), self._plan.stride, matrices.shape[2]
+        phase_y, phase_x, channel = np.indices((stride, stride, matrices.shape[1] // stride**2)).reshape(
+            3, -1
+        )
+        result = np.zeros((count, depth, filters), np.float32)
+        result[:, phase_y * whole_widths(stride * pixel_size) + phase_x * pixel_size + channel] = matrices
+        return result
+
+    def outlet(self, bias: np.ndarray, centre: np.ndarray, pitch: int) -> cpu_kernels.Outlet:
+        """Into maps whose rows lie `pitch` apart. `bias` and `centre` are (y, x, filter)."""
+        side, period, size = self._plan.outputs, self._plan.period, self.pixel_size
+        along = codelet(side, period, self._filters, size, is_back=True)
+        down = codelet(side, period, whole_lanes(side * size) + LANES, pitch, is_back=True)
+        bias, centre = (in_rows(maps, size) for maps in (bias, centre))
+        return cpu_kernels.Outlet(along, down, size, pitch, self._mixed, bias, centre, self._curve)
+
+    def mix(self, count: int) -> None:
+        cpu_kernels.mix(count, self._mixing, self.intake.units, self._mixed)
 
 
 class Dense:
-    def __init__(self, kernel: np.ndarray, largest: int, dtype: type) -> None:
-        self._inputs, self.units = kernel.shape
-        padded = np.pad(kernel, ((0, -len(kernel) % DENSE_BLOCK), (0, 0)))
-        blocks = padded.reshape(-1, DENSE_BLOCK, self.units)
-        blocks, *scales = as_int16(blocks, largest, crest=1) if dtype is np.int16 else (blocks, 1, 1)
-        self._scales, self._panels = np.array(scales, np.float32), as_panels(blocks)
-        self._piece = aligned_zeros(MAX_FRAMES, DENSE_BLOCK, dtype=dtype)
+    """It reads its frames from `rows`."""
+
+    def __init__(self, kernel: np.ndarray, bias: np.ndarray, dtype: type) -> None:
+        inputs, self.units = kernel.shape
+        blocks = np.pad(kernel, ((0, -inputs % DENSE_BLOCK), (0, 0))).reshape(-1, DENSE_BLOCK, self.units)
+        matrices, self._limits = rounded(blocks, dtype)
+        self._panels, self._bias = as_panels(matrices), padded(bias, whole_lanes(self.units))
+        self.rows = aligned_zeros(MAX_FRAMES, len(blocks) * DENSE_BLOCK + LANES)
+        self._piece = aligned_zeros(MAX_FRAMES, DENSE_BLOCK, dtype=_factor_type(dtype))
         self._partial = aligned_zeros(MAX_FRAMES, self._panels.shape[1], LANES)
 
-    def __call__(self, rooms: np.ndarray) -> np.ndarray:
-        scratch = self._piece[: len(rooms)], self._partial[: len(rooms)]
-        return cpu_kernels.dense(rooms, self._inputs, self._scales, self._panels, *scratch)[:, : self.units]
+    def __call__(self, count: int) -> np.ndarray:
+        fixed, scratch = (
+            (self._limits, self._panels, self._bias),
+            (self._piece[:count], self._partial[:count]),
+        )
+        return cpu_kernels.dense(self.rows[:count], *fixed, *scratch)[:, : self.units]

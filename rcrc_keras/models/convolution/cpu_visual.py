@@ -1,13 +1,16 @@
-"""A visual model's weights, run by Numba on the processor, in float32 or with int16 products."""
+"""A visual model's weights, run by Numba on the processor, in float32 or with rounded products."""
 
+from collections.abc import Iterator
 from threading import Lock
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rcrc_keras.models.convolution.cpu_layers import MAX_FRAMES, Convolution, Dense, groups
-from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
-from rcrc_keras.models.small_products import LANES, Linear, aligned_zeros, whole_lanes
+from rcrc_keras.models.convolution import cpu_kernels
+from rcrc_keras.models.convolution.codelets import whole_widths
+from rcrc_keras.models.convolution.cpu_layers import MAX_FRAMES, Convolution, Dense, depth_of, groups, in_rows
+from rcrc_keras.models.convolution.spectral_plan import FastPlan, SpectralPlan
+from rcrc_keras.models.small_products import TILE_ROWS, Linear, aligned_zeros, whole_lanes
 
 MAX_NUMBERS = 50_000_000  # in one layer's matrices, or in its working memory
 MAX_COST = 2  # these kernels win even where the plans' cost is this many times that of plain convolutions
@@ -18,33 +21,46 @@ def is_worthwhile(
     shape: tuple[int, int, int], layers: list[tuple[SpectralPlan, int, int]], features: int
 ) -> bool:
     """`layers` has each plan, channels and filters. Padding to whole lanes makes narrow layers dear."""
-    excess, sizes, flat = 0, [], int(np.prod(shape))
+    excess, sizes, flat, pixel_size = 0, [], int(np.prod(shape)), shape[2]
     for plan, channels, filters in layers:
-        inputs, outputs = whole_lanes(plan.stride**2 * channels), whole_lanes(filters)
+        fast, outputs = FastPlan.of(plan), whole_lanes(filters)
         excess += plan.cost(channels, outputs) - MAX_COST * plan.direct_cost(channels, filters)
-        sizes += [plan.mixing_size(channels, outputs), MAX_FRAMES * plan.period**2 * max(inputs, outputs)]
-        flat = plan.outputs**2 * outputs
-    return excess <= 0 and max([*sizes, flat * whole_lanes(features)]) <= MAX_NUMBERS
+        scratch = TILE_ROWS * fast.rows**2 * max(6 * depth_of(plan, pixel_size), 4 * outputs)
+        sizes += [fast.mixing_size(pixel_size, outputs), scratch]
+        pixel_size = whole_widths(filters)
+        flat = plan.outputs**2 * pixel_size
+    return excess <= 0 and max([*sizes, flat * max(whole_lanes(features), MAX_FRAMES)]) <= MAX_NUMBERS
 
 
 class CpuVisual:
     """uint8 pictures (n, size, size, channels) to (n, features). A frame's features do not depend on n."""
 
     def __init__(
-        self, shape: tuple[int, int, int], plans: list[SpectralPlan], kernels: list[np.ndarray], dtype: type
+        self, plans: list[SpectralPlan], kernels: list[np.ndarray], dtype: type, typical: np.ndarray
     ) -> None:
-        """`kernels` has each convolution's weights and then the dense layer's. They are copied."""
-        self._shape = side, _, pixel_size = shape
+        """`kernels` has each convolution's weights and then the dense layer's. They are copied.
+
+        Rounding costs least on pictures that are like `typical`, which may as well be black in float32.
+        """
+        self._shape, centre = typical.shape, typical.astype(np.float32)
+        self._centre, pixel_size = centre.reshape(len(centre), -1), typical.shape[2]
         *convolutions, dense = (kernels[0] / np.float32(WHITE), *kernels[1:])
-        order, largest = np.arange(side**2).reshape(side, side), WHITE
-        self._convolutions = []
+        self._layers, levels = [], []
         for plan, kernel in zip(plans, convolutions, strict=True):
-            layer = Convolution(plan, kernel, order, pixel_size, largest, dtype)
-            order, pixel_size, largest = layer.order, layer.pixel_size, 1
-            self._convolutions.append(layer)
-        self._dense = Dense(layer.rows_for_output(dense) if plans else dense, largest, dtype)
-        room = max([int(np.prod(shape)), *(layer.room for layer in self._convolutions)])
-        self._rooms = aligned_zeros(MAX_FRAMES, whole_lanes(room) + LANES)
+            self._layers.append(Convolution(FastPlan.of(plan), kernel, pixel_size, dtype))
+            shape = plan.outputs, plan.outputs, kernel.shape[3]
+            bias = convolved(centre, plan, kernel) if centre.any() else np.zeros(shape, np.float32)
+            centre, pixel_size = np.tanh(bias), self._layers[-1].pixel_size
+            levels.append((bias, centre))
+        by_unit = dense.T.reshape(-1, *centre.shape)
+        by_unit = in_rows(by_unit, pixel_size) if plans else by_unit
+        self._dense = Dense(by_unit.reshape(len(by_unit), -1).T, centre.ravel() @ dense, dtype)
+        pitches = [*(layer.intake.pitch for layer in self._layers[1:]), by_unit.shape[2]]
+        self._outlets = [
+            layer.outlet(*level, pitch)
+            for layer, level, pitch in zip(self._layers, levels, pitches, strict=False)
+        ]
+        self._half = aligned_zeros(max((layer.half_size for layer in self._layers), default=0))
         self._lock = Lock()  # the layers reuse their memory
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
@@ -59,11 +75,31 @@ class CpuVisual:
         return features
 
     def _one_pass(self, pictures: np.ndarray) -> np.ndarray:
-        rooms = self._rooms[: len(pictures)]
-        rooms[:, : pictures[0].size] = pictures.reshape(len(rooms), -1)
-        for convolution in self._convolutions:
-            convolution(rooms)
-        return self._dense(rooms)
+        rows = self._dense.rows[: len(pictures)]
+        if self._layers:
+            for part in self._mixed(len(self._layers) - 1, pictures):
+                cpu_kernels.leave(self._outlets[-1], self._half, rows[part])
+        else:
+            np.subtract(
+                pictures.reshape(len(rows), -1), self._centre.ravel(), out=rows[:, : self._centre.size]
+            )
+        return self._dense(len(rows))
+
+    def _mixed(self, number: int, pictures: np.ndarray) -> Iterator[slice]:
+        """Each group of the pictures, while that layer holds its mixed waves."""
+        layer, half = self._layers[number], self._half
+        for group in groups(len(pictures), layer.frames):
+            count = group.stop - group.start
+            if number:
+                for part in self._mixed(number - 1, pictures[group]):
+                    cpu_kernels.hand_on(
+                        self._outlets[number - 1], layer.intake, part.start, part.stop, count, half
+                    )
+            else:
+                rows = np.ascontiguousarray(pictures[group]).reshape(count, *self._centre.shape)
+                cpu_kernels.enter(rows, self._centre, layer.intake, half)
+            layer.mix(count)
+            yield group
 
 
 class DirectVisual:
@@ -83,9 +119,14 @@ class DirectVisual:
     def _maps(self, picture: np.ndarray) -> np.ndarray:
         x = picture / np.float32(WHITE)
         for plan, kernel in self._layers:
-            x = np.pad(x, [(-plan.taps[0], plan.kernel_size)] * 2 + [(0, 0)])
-            windows = sliding_window_view(x, kernel.shape[:3])[:: plan.stride, :: plan.stride, 0]
-            windows = windows[: plan.outputs, : plan.outputs]
-            strips = groups(plan.outputs, max(MAX_NUMBERS // windows[0].size, 1))
-            x = np.tanh(np.concatenate([np.tensordot(windows[strip], kernel, 3) for strip in strips]))
+            x = np.tanh(convolved(x, plan, kernel))
         return x
+
+
+def convolved(maps: np.ndarray, plan: SpectralPlan, kernel: np.ndarray) -> np.ndarray:
+    """One frame, by the definition."""
+    maps = np.pad(maps, [(-plan.taps[0], plan.kernel_size)] * 2 + [(0, 0)])
+    windows = sliding_window_view(maps, kernel.shape[:3])[:: plan.stride, :: plan.stride, 0]
+    windows = windows[: plan.outputs, : plan.outputs]
+    strips = groups(plan.outputs, max(MAX_NUMBERS // windows[0].size, 1))
+    return np.concatenate([np.tensordot(windows[strip], kernel, 3) for strip in strips])

@@ -1,9 +1,12 @@
 """A strided convolution rewritten as five real matrix products in the frequency domain."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from typing import Self
 
 import numpy as np
 from scipy import fft
+
+from rcrc_keras.models.convolution.fourier import fast_period
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,18 @@ class SpectralPlan:
         filters = kernel.shape[-1]
         spectrum = self.spectrum(kernel).reshape(self.rows * self.period, -1, filters)
         return _as_blocks(spectrum.swapaxes(1, 2)).reshape(len(spectrum), 2 * filters, -1)
+
+
+class FastPlan(SpectralPlan):
+    """With a period that suits a fast Fourier transform, and so may be a little longer."""
+
+    @classmethod
+    def of(cls, plan: SpectralPlan) -> Self:
+        return cls(*astuple(plan))
+
+    @property
+    def period(self) -> int:
+        return fast_period(super().period)
 
 
 def _as_blocks(matrix: np.ndarray) -> np.ndarray:

@@ -20,13 +20,14 @@ type Call = tuple[Inputs, np.ndarray]  # a batch of observations, and the featur
 class Extractor[S: ExtractorSettings](ABC):
     """One step for a batch: observations and states to features and the next states.
 
-    Only its three fields travel to workers and into an agent's file. Weights that follow from the seed are
-    drawn again where they are needed, and those that were fitted or supplied are in `arrays`.
+    Only its fields travel to workers, and all but `typical` into an agent's file. Weights that follow from
+    the seed are drawn again where they are needed, and those that were fitted or supplied are in `arrays`.
     """
 
     settings: S
     interface: Interface
     arrays: Arrays = field(default_factory=dict)
+    typical: Sequence[np.ndarray] = ()  # a mean of each picture, which changes nothing but rounding
 
     @property
     @abstractmethod
@@ -55,6 +56,10 @@ class Extractor[S: ExtractorSettings](ABC):
     @property
     def is_rowwise(self) -> bool:
         """Whether an episode's features are the same, to the bit, in any batch."""
+        return False
+
+    @property
+    def wants_typical(self) -> bool:
         return False
 
     @property

@@ -39,6 +39,10 @@ class RandomNetwork(Extractor[NetworkSettings]):
         return not (self.interface.pictures and processor.uses_keras(self.settings))
 
     @property
+    def wants_typical(self) -> bool:
+        return bool(self.interface.pictures) and self.settings.precision == "int8"
+
+    @property
     def fingerprint(self) -> list[float]:
         return self.layers.fingerprint
 
@@ -48,7 +52,7 @@ class RandomNetwork(Extractor[NetworkSettings]):
             raise InputError(
                 f"All pictures and reservoirs together may give at most {MAX_FEATURES:,} features."
             )
-        return _layers(self.settings, self.interface)
+        return _layers(self.settings, self.interface, tuple(each.tobytes() for each in self.typical))
 
     def __call__(
         self, inputs: Inputs, states: np.ndarray, last: Call | None = None
@@ -107,7 +111,7 @@ class RandomNetwork(Extractor[NetworkSettings]):
 class Layers:
     """The weights that follow from the seed, and the two ways of running them."""
 
-    def __init__(self, settings: NetworkSettings, interface: Interface) -> None:
+    def __init__(self, settings: NetworkSettings, interface: Interface, typical: tuple[bytes, ...]) -> None:
         # The first of each has the run's own seed, so adding more leaves it as it is.
         copies = [_reseeded(settings, "extractor", index) for index in range(settings.extractors)]
         self._visuals = [
@@ -115,6 +119,11 @@ class Layers:
             for copy in copies
             for index, picture in enumerate(interface.pictures)
         ]
+        side = settings.image_size
+        pictures = typical or [bytes(side**2 * picture.channels) for picture in interface.pictures]
+        self._typical = [np.frombuffer(each, np.uint8).reshape(side, side, -1) for each in pictures] * len(
+            copies
+        )
         self.whole_step: Callable | None = None
         self._reservoirs = copies if settings.has_reservoir else []
         self._drive_size = len(interface.pictures) * settings.features + interface.vector_size
@@ -134,9 +143,8 @@ class Layers:
             return []
         from rcrc_keras.models.extractors.random_network.visual import fastest_visual  # loads compiled code
 
-        return [
-            fastest_visual(*v, kernels) for v, kernels in zip(self._visuals, self.visual_weights, strict=True)
-        ]
+        visuals = zip(self._visuals, self.visual_weights, self._typical, strict=True)
+        return [fastest_visual(settings, kernels, typical) for (settings, _), kernels, typical in visuals]
 
     @cached_property
     def fastest_reservoirs(self) -> list[Callable]:

@@ -22,8 +22,8 @@ def has_native_bfloat16() -> bool:
     return any(get_host_cpu_features().get(name) for name in ("avx512bf16", "amx-bf16")) or has_gpu()
 
 
-def has_fast_int16() -> bool:
-    """Other processors lack the instruction that multiplies and adds pairs, so float32 is faster there."""
+def has_fast_integers() -> bool:
+    """Other processors lack the instructions that multiply and add pairs, so float32 is faster there."""
     return bool(get_host_cpu_features().get("avx2"))
 
 

@@ -1,7 +1,6 @@
 """The fastest way to run the visual layers here, from uint8 pictures to features."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -11,30 +10,31 @@ from rcrc_keras.models.extractors.random_network.settings import NetworkSettings
 from rcrc_keras.models.extractors.random_network.weights import plans
 from rcrc_keras.seeds import stream
 
-MAX_ROUNDING = 0.03  # int16's error in a feature, as a share of how much it differs between pictures
+# The error that is allowed in a feature, as a share of how much it differs between pictures.
+MAX_ROUNDING = {"int8": 0.15, "int16": 0.03}
 type Visual = Callable[[np.ndarray], np.ndarray]
 
 
-def fastest_visual(settings: NetworkSettings, channels: int, kernels: list[np.ndarray]) -> Visual:
-    shape, layers = (settings.image_size, settings.image_size, channels), plans(settings, channels)
+def fastest_visual(settings: NetworkSettings, kernels: list[np.ndarray], typical: np.ndarray) -> Visual:
+    """`typical` is the picture that the others are rounded as changes to."""
+    layers = plans(settings, typical.shape[2])
     if processor.uses_keras(settings):
-        return keras_visual(settings, channels)
-    if is_worthwhile(shape, layers, settings.features):
-        return numba_visual(settings, channels, kernels)
+        return keras_visual(settings, typical.shape[2])
+    if is_worthwhile(typical.shape, layers, settings.features):
+        return numba_visual(settings, kernels, typical)
     return DirectVisual([plan for plan, *_ in layers], kernels)
 
 
-def numba_visual(settings: NetworkSettings, channels: int, kernels: list[np.ndarray]) -> CpuVisual:
-    shape = (settings.image_size, settings.image_size, channels)
-    build = partial(CpuVisual, shape, [plan for plan, *_ in plans(settings, channels)], kernels)
-    exact = build(np.float32)
-    if settings.precision != "int16" or not processor.has_fast_int16():
-        return exact
-    # Very small weights drown in the rounding, and very large ones amplify it.
-    rounded, pictures = build(np.int16), _patchworks(*shape[1:])
-    features = exact(pictures)
-    is_close = (rounded(pictures) - features).std() <= MAX_ROUNDING * (features - features.mean(axis=0)).std()
-    return rounded if is_close else exact
+def numba_visual(settings: NetworkSettings, kernels: list[np.ndarray], typical: np.ndarray) -> CpuVisual:
+    geometry = [plan for plan, *_ in plans(settings, typical.shape[2])]
+    if settings.precision in MAX_ROUNDING and processor.has_fast_integers():
+        rounded = CpuVisual(geometry, kernels, getattr(np, settings.precision), typical)
+        # Large weights amplify the rounding.
+        features = DirectVisual(geometry, kernels)(pictures := _patchworks(*typical.shape[1:]))
+        allowed = MAX_ROUNDING[settings.precision] * (features - features.mean(axis=0)).std()
+        if (rounded(pictures) - features).std() <= allowed:
+            return rounded
+    return CpuVisual(geometry, kernels, np.float32, np.zeros_like(typical))
 
 
 def keras_visual(settings: NetworkSettings, channels: int) -> Visual:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rcrc_keras.compiling import cached_njit, source_stamp
 from rcrc_keras.models import lanes, small_products
-from rcrc_keras.models.lanes import LANES, larger, load, minus, multiply_add, smaller, spread, store
+from rcrc_keras.models.lanes import LANES, larger, load, multiply_add, smaller, spread, store
 from rcrc_keras.models.small_products import as_panels, multiply
 from rcrc_keras.seeds import weight_stream
 
@@ -84,7 +84,7 @@ def _pool(pictures: np.ndarray, channels: tuple, filters: np.ndarray, cosines: n
         picture, own = pictures[n].reshape(-1), filters[panel]
         for i in range(len(pixels)):
             pixels[i] = picture[i]
-        to_left, to_above = minus(zero, load(own, depth)), minus(zero, load(own, depth + 1))
+        to_left, to_above = zero - load(own, depth), zero - load(own, depth + 1)
         low, high, left = load(own, depth + 2), load(own, depth + 3), zero
         for y in range(side):
             for x in range(side):
@@ -93,7 +93,7 @@ def _pool(pictures: np.ndarray, channels: tuple, filters: np.ndarray, cosines: n
                     pixel = spread(pixels[np.uint64((y * side + x) * depth + channel)])
                     tint = multiply_add(pixel, load(own, channel), tint)
                 step = multiply_add(to_left, left, multiply_add(to_above, load(above, x), tint))
-                excess = larger(minus(step, high), minus(low, step))
+                excess = larger(step - high, low - step)
                 store(responses, y * side + x, smaller(larger(excess, zero), one))
                 store(above, x, tint)
                 left = tint
