@@ -9,8 +9,8 @@ import tensorflow as tf
 from rcrc_keras.benchmarks.timing import comparison, measure_rates
 from rcrc_keras.config import Config
 from rcrc_keras.models.extractors.random_network.keras_layers import build_visual_model
-from rcrc_keras.models.extractors.random_network.processor import has_fast_integers, has_native_bfloat16
 from rcrc_keras.models.extractors.random_network.visual import numba_visual
+from rcrc_keras.models.processor import has_fast_integers, has_native_bfloat16
 from rcrc_keras.seeds import stream
 
 NUMBA, PLAIN = "ours, Numba", "Conv2D, float32"

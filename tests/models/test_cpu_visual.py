@@ -11,11 +11,11 @@ from rcrc_keras.agents.rollout import FeatureStream, play
 from rcrc_keras.envs.car_racing.arena import SimulatorArena
 from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
 from rcrc_keras.errors import InputError
+from rcrc_keras.models import processor
 from rcrc_keras.models.convolution import activation, fourier
 from rcrc_keras.models.convolution.cpu_visual import CpuVisual, DirectVisual
 from rcrc_keras.models.extractors.extractor import extractor_for
 from rcrc_keras.models.extractors.random_network import extractor as random_network
-from rcrc_keras.models.extractors.random_network import processor
 from rcrc_keras.models.extractors.random_network.visual import fastest_visual, numba_visual
 from rcrc_keras.models.extractors.random_network.weights import plans, visual_weights
 from rcrc_keras.models.rounding import rounded

@@ -4,8 +4,8 @@ import numpy as np
 from rcrc_kit import random_agent, run_python, tiny
 
 from rcrc_keras.envs.car_racing.interface import CAR_INTERFACE
+from rcrc_keras.models import processor
 from rcrc_keras.models.extractors.extractor import extractor_for
-from rcrc_keras.models.extractors.random_network import processor
 
 UNDER_JAX = """
 import sys

@@ -10,9 +10,9 @@ from reservoirpy.nodes import Reservoir
 import rcrc_keras as rc
 from rcrc_keras.agents.agent import Controller
 from rcrc_keras.envs.car_racing.interface import CAR_ACTIONS, CAR_INTERFACE
+from rcrc_keras.models import processor
 from rcrc_keras.models.backend import keras
 from rcrc_keras.models.extractors.extractor import extractor_for
-from rcrc_keras.models.extractors.random_network import processor
 from rcrc_keras.models.extractors.random_network.extractor import _layers
 from rcrc_keras.models.extractors.random_network.keras_layers import build_reservoir
 

@@ -1,5 +1,7 @@
 """The world model: its networks against NumPy and SciPy, and its training as a user meets it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from rcrc_kit import CARTPOLE, TINY_WORLD, assert_same_run, drive, make_env, scores_of, tiny, trained
@@ -7,6 +9,8 @@ from scipy import special, stats
 
 import rcrc_keras as rc
 from rcrc_keras.experiments.rcrc import world_check
+from rcrc_keras.models import processor
+from rcrc_keras.models.backend import keras
 from rcrc_keras.models.extractors.world.course import Course
 from rcrc_keras.models.extractors.world.networks import MDNRNN, VAE
 from rcrc_keras.training.cma import pretraining
@@ -123,6 +127,26 @@ def test_what_it_cannot_do_is_refused_at_once(settings, words, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_both_world_models_get_the_same_shortened_vae_training_on_car_racing():
-    base = rc.Config(recipe="paper")
-    assert base.replace(model="world").vae_steps == base.replace(model="vae").vae_steps < base.vae_steps
+def test_keras_and_rounded_products_give_the_same_step(run):
+    extractor, random = run.agent.extractor, np.random.default_rng(0)
+    pictures = [random.integers(0, 256, (3, 64, 64, 3), np.uint8)]
+    states = random.standard_normal((3, extractor.state_size), np.float32)
+    exact = np.hstack(extractor(pictures, states))
+    np.testing.assert_array_equal(np.hstack(extractor([pictures[0][:1]], states[:1])), exact[:1])
+    rounded = replace(extractor, settings=extractor.settings.model_copy(update={"precision": "int8"}))
+    found = np.hstack(rounded(pictures, states))
+    np.testing.assert_allclose(found, exact, atol=1e-3)
+    assert np.array_equal(found, exact) != processor.has_fast_integers()
+    np.testing.assert_allclose(extractor._on_gpu()(*pictures, states), exact, atol=1e-5)
+
+
+def test_the_decoders_first_layer_is_a_transposed_convolution():
+    ours = VAE(CONFIG, 3).decoder.get_layer("up128")
+    plain, x = (
+        keras.layers.Conv2DTranspose(128, 5, 2, activation="relu"),
+        np.random.default_rng(0).random((2, 1, 1, 1024)),
+    )
+    ours.bias.assign(np.linspace(-1, 1, 128))
+    plain.build(x.shape)
+    plain.set_weights(ours.get_weights())
+    np.testing.assert_allclose(ours(x), plain(x), atol=1e-5)

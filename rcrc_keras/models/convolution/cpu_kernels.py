@@ -10,7 +10,7 @@ import numpy as np
 from rcrc_keras.compiling import cached_njit, source_stamp
 from rcrc_keras.models import lanes, rounding, small_products
 from rcrc_keras.models.convolution import activation, codelets
-from rcrc_keras.models.convolution.activation import EXACT, Curve, activate
+from rcrc_keras.models.convolution.activation import Activation, activate
 from rcrc_keras.models.convolution.codelets import transform
 from rcrc_keras.models.lanes import LANES, larger, largest_of, load, prefetch, spread, store, sum_of
 from rcrc_keras.models.rounding import Limits
@@ -59,7 +59,7 @@ class Outlet(NamedTuple):
     mixed: np.ndarray  # (frame, u and its cosine or sine, v and its cosine or sine, filter)
     bias: np.ndarray  # (y, x and filter in whole lanes): added before the activation
     centre: np.ndarray  # the same: taken off after it
-    curve: Curve
+    curve: Activation
 
 
 @kernel
@@ -211,10 +211,11 @@ def dense(
     limits: Limits,
     panels: np.ndarray,
     bias: np.ndarray,
+    curve: Activation,
     piece: np.ndarray,
     partial: np.ndarray,
 ) -> np.ndarray:
-    """tanh of `rows` times a matrix, whose own rows are cut into blocks that fit the cache."""
+    """The activation of `rows` times a matrix, whose own rows are cut into blocks that fit the cache."""
     count, lines, columns = len(rows), piece.shape[1] // LANES, panels.shape[1]
     totals, units = np.zeros((count, len(bias)), np.float32), np.ones(count, np.float32)
     for block in range(len(panels)):
@@ -236,5 +237,5 @@ def dense(
                 store(totals, line, load(totals, line) + load(partial, line) * scale)
     zeros = np.zeros_like(bias)
     for frame in range(count):
-        activate(totals[frame], bias, zeros, EXACT)
+        activate(totals[frame], bias, zeros, curve)
     return totals

@@ -7,7 +7,7 @@ from a fixed centre, so that rounding spends its few bits on what varies. Its `b
 import numpy as np
 
 from rcrc_keras.models.convolution import cpu_kernels
-from rcrc_keras.models.convolution.activation import EXACT, ROUGH
+from rcrc_keras.models.convolution.activation import Activation
 from rcrc_keras.models.convolution.codelets import codelet, whole_widths
 from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
 from rcrc_keras.models.lanes import LANES
@@ -54,7 +54,6 @@ class Convolution:
 
     def __init__(self, plan: SpectralPlan, kernel: np.ndarray, pixel_size: int, dtype: type) -> None:
         self._plan, self.pixel_size = plan, whole_widths(kernel.shape[3])
-        self._curve = ROUGH if dtype is np.int8 else EXACT
         self._filters, depth = whole_lanes(kernel.shape[3]), depth_of(plan, pixel_size)
         rows, stride, run = plan.rows, plan.stride, plan.stride * pixel_size
         # Spare lanes keep rows from lying a power of two apart, where they evict each other.
@@ -107,13 +106,15 @@ class Convolution:
         result[:, phase_y * whole_widths(stride * pixel_size) + phase_x * pixel_size + channel] = matrices
         return result
 
-    def outlet(self, bias: np.ndarray, centre: np.ndarray, pitch: int) -> cpu_kernels.Outlet:
+    def outlet(
+        self, bias: np.ndarray, centre: np.ndarray, pitch: int, curve: Activation
+    ) -> cpu_kernels.Outlet:
         """Into maps whose rows lie `pitch` apart. `bias` and `centre` are (y, x, filter)."""
         side, period, size = self._plan.outputs, self._plan.period, self.pixel_size
         along = codelet(side, period, self._filters, size, is_back=True)
         down = codelet(side, period, whole_lanes(side * size) + LANES, pitch, is_back=True)
         bias, centre = (in_rows(maps, size) for maps in (bias, centre))
-        return cpu_kernels.Outlet(along, down, size, pitch, self._mixed, bias, centre, self._curve)
+        return cpu_kernels.Outlet(along, down, size, pitch, self._mixed, bias, centre, curve)
 
     def mix(self, count: int) -> None:
         cpu_kernels.mix(count, self._mixing, self.intake.units, self._mixed)
@@ -122,8 +123,8 @@ class Convolution:
 class Dense:
     """It reads its frames from `rows`."""
 
-    def __init__(self, kernel: np.ndarray, bias: np.ndarray, dtype: type) -> None:
-        inputs, self.units = kernel.shape
+    def __init__(self, kernel: np.ndarray, bias: np.ndarray, curve: Activation, dtype: type) -> None:
+        (inputs, self.units), self._curve = kernel.shape, curve
         blocks = np.pad(kernel, ((0, -inputs % DENSE_BLOCK), (0, 0))).reshape(-1, DENSE_BLOCK, self.units)
         matrices, self._limits = rounded(blocks, dtype)
         self._panels, self._bias = as_panels(matrices), padded(bias, whole_lanes(self.units))
@@ -133,7 +134,7 @@ class Dense:
 
     def __call__(self, count: int) -> np.ndarray:
         fixed, scratch = (
-            (self._limits, self._panels, self._bias),
+            (self._limits, self._panels, self._bias, self._curve),
             (self._piece[:count], self._partial[:count]),
         )
         return cpu_kernels.dense(self.rows[:count], *fixed, *scratch)[:, : self.units]

@@ -8,8 +8,8 @@ import numpy as np
 
 from rcrc_keras.envs.spaces.interface import Inputs, Interface
 from rcrc_keras.errors import InputError
+from rcrc_keras.models import processor
 from rcrc_keras.models.extractors.extractor import Call, Extractor
-from rcrc_keras.models.extractors.random_network import processor
 from rcrc_keras.models.extractors.random_network.settings import MAX_FEATURES, NetworkSettings
 from rcrc_keras.models.extractors.random_network.weights import (
     reservoir_weights,

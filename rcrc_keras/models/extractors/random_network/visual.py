@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rcrc_keras.models import processor
 from rcrc_keras.models.convolution.cpu_visual import CpuVisual, DirectVisual, is_worthwhile
-from rcrc_keras.models.extractors.random_network import processor
 from rcrc_keras.models.extractors.random_network.settings import NetworkSettings
 from rcrc_keras.models.extractors.random_network.weights import plans
 from rcrc_keras.seeds import stream

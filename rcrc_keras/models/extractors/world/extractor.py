@@ -13,6 +13,7 @@ import numpy as np
 
 from rcrc_keras.envs.spaces.interface import Inputs
 from rcrc_keras.errors import InputError
+from rcrc_keras.models import processor
 from rcrc_keras.models.extractors.extractor import Call, Extractor
 from rcrc_keras.models.extractors.world.settings import CODE_SIZE, FILTERS, IMAGE_SIZE, KERNEL, WorldSettings
 
@@ -37,6 +38,10 @@ class WorldModel(Extractor[WorldSettings]):
     @property
     def state_size(self) -> int:
         return 2 * self._units + self._drive_size if self._units else 0
+
+    @property
+    def is_rowwise(self) -> bool:
+        return not processor.has_gpu()
 
     @property
     def array_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -97,17 +102,26 @@ class WorldModel(Extractor[WorldSettings]):
 
     @cached_property
     def _step(self) -> Callable:
-        from rcrc_keras.models.backend import compile_for_batches, keras, never_alone
-
         digest = sha256(f"{self.settings!r} {self.array_shapes} {self.interface.actions!r}".encode())
         for array in self.arrays.values():
             digest.update(array.tobytes())
         if (key := digest.hexdigest()) not in _compiled:
-            picture = (None, IMAGE_SIZE, IMAGE_SIZE, self.interface.pictures[0].channels)
-            inputs = [keras.KerasTensor(picture, "uint8"), keras.KerasTensor((None, self.state_size))]
             for old in list(_compiled)[: 1 - MAX_COMPILED]:
                 del _compiled[old]
-            _compiled[key] = compile_for_batches(
-                lambda x, states: keras.ops.concatenate(self.in_keras([x], states), axis=1), inputs
-            )
-        return never_alone(_compiled[key])
+            _compiled[key] = self._on_gpu() if processor.has_gpu() else self._on_processor()
+        return _compiled[key]
+
+    def _on_processor(self) -> Callable:
+        from rcrc_keras.models.extractors.world.cpu_step import CpuStep  # loads compiled code
+
+        blank = {name: np.zeros(shape, np.float32) for name, shape in self.array_shapes.items()}
+        return CpuStep(self.arrays or blank, self.settings.precision)
+
+    def _on_gpu(self) -> Callable:
+        from rcrc_keras.models.backend import compile_for_batches, keras
+
+        picture = (None, IMAGE_SIZE, IMAGE_SIZE, self.interface.pictures[0].channels)
+        inputs = [keras.KerasTensor(picture, "uint8"), keras.KerasTensor((None, self.state_size))]
+        return compile_for_batches(
+            lambda x, states: keras.ops.concatenate(self.in_keras([x], states), axis=1), inputs
+        )

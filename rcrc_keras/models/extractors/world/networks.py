@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from rcrc_keras.models.backend import keras
-from rcrc_keras.models.extractors.world.settings import CODE_SIZE, FILTERS, IMAGE_SIZE, KERNEL, WorldSettings
+from rcrc_keras.models.extractors.world.settings import (
+    CODE_SIZE,
+    FILTERS,
+    IMAGE_SIZE,
+    KERNEL,
+    STRIDE,
+    WorldSettings,
+)
 from rcrc_keras.seeds import stream
 
 layers, ops = keras.layers, keras.ops
@@ -25,7 +32,7 @@ def build_encoder(settings: WorldSettings, channels: int) -> keras.Model:
     pictures = keras.Input((IMAGE_SIZE, IMAGE_SIZE, channels), dtype="uint8")
     x = ops.cast(pictures, "float32") / 255
     for number, filters in enumerate(FILTERS, 1):
-        x = layers.Conv2D(filters, KERNEL, 2, activation="relu", **_seeded(settings, f"conv{number}"))(x)
+        x = layers.Conv2D(filters, KERNEL, STRIDE, activation="relu", **_seeded(settings, f"conv{number}"))(x)
     code = layers.Flatten()(x)
     return keras.Model(pictures, [layers.Dense(settings.latents, **_seeded(settings, "means"))(code), code])
 
@@ -36,6 +43,15 @@ def build_cell(settings: WorldSettings, logits: int) -> keras.Layer:
     cell = layers.LSTMCell(settings.lstm_units, recurrent_initializer=recurrent, **_seeded(settings, "lstm"))
     cell.build((None, settings.latents + logits))
     return cell
+
+
+class _FromOnePixel(layers.Conv2DTranspose):  # type: ignore[name-defined]
+    """The same as one matrix product. As a convolution, it took two thirds of the VAE's training time."""
+
+    def call(self, inputs: Any) -> Any:
+        *maps, depth = self.kernel.shape
+        flat = ops.matmul(inputs[:, 0, 0], ops.transpose(ops.reshape(self.kernel, (-1, depth))))
+        return self.activation(ops.reshape(flat, (-1, *maps)) + self.bias)
 
 
 class VAE(keras.Model):
@@ -50,7 +66,8 @@ class VAE(keras.Model):
         x = layers.Reshape((1, 1, CODE_SIZE))(layers.Dense(CODE_SIZE, **_seeded(settings, "code"))(latents))
         for filters, kernel in _DECODER:
             options = _seeded(settings, f"up{filters}")
-            x = layers.Conv2DTranspose(filters, kernel, 2, activation="relu", **options)(x)
+            kind = _FromOnePixel if x.shape[1] == 1 else layers.Conv2DTranspose
+            x = kind(filters, kernel, 2, activation="relu", **options)(x)
         x = layers.Conv2DTranspose(channels, 6, 2, activation="sigmoid", **_seeded(settings, "picture"))(x)
         self.decoder, self.built = keras.Model(latents, x), True
 

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from rcrc_keras.settings.groups import ExtractorSettings, setting
 
 IMAGE_SIZE = 64
-FILTERS, KERNEL = (32, 64, 128, 256), 4
+FILTERS, KERNEL, STRIDE = (32, 64, 128, 256), 4, 2
 CODE_SIZE = 1024  # what those convolutions leave of a picture
 
 
@@ -27,7 +27,7 @@ class WorldSettings(ExtractorSettings):
         return self.model == "world"
 
     def used(self) -> set[str]:
-        return super().used() - {"precision", *(() if self.has_memory else ("lstm_units", "rnn_steps"))}
+        return super().used() - (set() if self.has_memory else {"lstm_units", "rnn_steps"})
 
     @model_validator(mode="after")
     def _check_world(self) -> Self:

@@ -1,2 +1,0 @@
-# Keeps pretraining to about an hour on two cores.
-vae_steps: 2500
