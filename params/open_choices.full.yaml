@@ -1,7 +1,7 @@
 # A cheap model, on a hundredth of a long run's frames: under a minute a run on one core.
 common: {model: dense_esn, image_size: 32, features: 192, reservoir: 192, covariance: diagonal, episodes: 2,
   max_steps: 600, patience: 60, sigma: 0.5, mean_step: 1, slowing: 180, running_mean: 0.7,
-  validate_every: 10, validation_episodes: 32}
+  precision: int16, validate_every: 10, validation_episodes: 32}
 variants:
   the preset: {}
   sigma halved: {sigma: 0.25}

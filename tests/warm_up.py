@@ -10,6 +10,7 @@ from rcrc_keras.models.extractors.extractor import extractor_for
 
 simulator, active = Simulator([0]), np.arange(1)
 simulator.step(active, [[0, 1, 0]])
-extractor = extractor_for(rc.Config(), CAR_INTERFACE)
-extractor([simulator.render(active, 64)], extractor.initial_states(1))
+for precision in ("float32", "int8"):
+    extractor = extractor_for(rc.Config(recipe="paper", precision=precision), CAR_INTERFACE)
+    extractor([simulator.render(active, 64)], extractor.initial_states(1))
 Telemetry(simulator)(active)

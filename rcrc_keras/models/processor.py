@@ -24,7 +24,9 @@ def has_native_bfloat16() -> bool:
 
 def has_fast_integers() -> bool:
     """Other processors lack the instructions that multiply and add pairs, so float32 is faster there."""
-    return bool(get_host_cpu_features().get("avx2"))
+    from numba.core.registry import cpu_target  # what it compiles for, which a user can set
+
+    return "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 
 def uses_bfloat16(settings: ExtractorSettings) -> bool:

@@ -15,7 +15,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from rcrc_keras.compiling import cached_njit
+from rcrc_keras.compiling import cached_njit, source_stamp
+from rcrc_keras.models import lanes
 from rcrc_keras.models.lanes import (
     BYTE_ZERO,
     FLOATS,
@@ -28,6 +29,7 @@ from rcrc_keras.models.lanes import (
     repeated,
 )
 
+STAMP = source_stamp(lanes.__file__)
 TILE_ROWS = 6  # with LANES, this fills 12 of AVX2's 16 registers
 PANEL_BYTES = 4 * LANES
 
@@ -172,12 +174,12 @@ _tall_tile, _wide_tile = _tile(_shared, _shared), _tile(_separate, _separate)
 _complex_tile = _tile(_gaussian, _separate, range(3, TILE_ROWS + 1, 3))
 
 
-@cached_njit(_nrt=False)
+@cached_njit(STAMP, _nrt=False)
 def address(array: np.ndarray) -> int:
     return np.intp(array.ctypes.data)  # type: ignore[return-value]
 
 
-@cached_njit(_nrt=False)
+@cached_njit(STAMP, _nrt=False)
 def multiply_complex(a: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
     """Three or six rows, each times its own of Gauss's matrices, to the same bits as `multiply`.
 
@@ -190,7 +192,7 @@ def multiply_complex(a: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None
         _complex_tile(panels, count, (*left, *right, *results, depth, 0, panels.strides[0]))
 
 
-@cached_njit(_nrt=False, inline="always")
+@cached_njit(STAMP, _nrt=False, inline="always")
 def multiply_panel(
     like: np.ndarray, a: tuple[int, int], b: tuple[int, int], out: tuple[int, int], shape: tuple, ahead: int
 ) -> None:
@@ -209,7 +211,7 @@ def multiply_panel(
         row += tall
 
 
-@cached_njit(_nrt=False)
+@cached_njit(STAMP, _nrt=False)
 def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """out[i] = a @ b[i], all in words. Rows are contiguous, and in `b` and `out` whole lanes."""
     (rows, depth), (count, _, width) = a.shape, b.shape
@@ -246,7 +248,7 @@ class Linear:
         return _times_panels(np.ascontiguousarray(x, np.float32), self._panels)[:, : self._columns]
 
 
-@cached_njit()
+@cached_njit(STAMP)
 def _times_panels(x: np.ndarray, panels: np.ndarray) -> np.ndarray:
     out = np.empty((len(x), len(panels), LANES), np.float32)
     multiply(x, panels, out.transpose(1, 0, 2))

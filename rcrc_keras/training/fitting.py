@@ -40,9 +40,12 @@ def fitted_at_random(player: Player, seeds: Sequence[int]) -> tuple[Extractor, i
     return fitted_to(player.extractor, episodes), int(played.frames.sum())
 
 
-def typical_pictures(environment: Environment, settings: ExtractorSettings) -> list[np.ndarray]:
+def typical_pictures(
+    environment: Environment, settings: ExtractorSettings, batch_size: int
+) -> list[np.ndarray]:
     """The mean of each picture over the later half of some short episodes, since games open oddly."""
-    random, interface, seen = stream(settings.seed, "typical"), environment.interface, []
+    random, interface = stream(settings.seed, "typical"), environment.interface
+    seen: list[list[np.ndarray]] = []
 
     def policy(active: np.ndarray) -> np.ndarray:
         pictures = arena.observe(active, settings.image_size)[: len(interface.pictures)]
@@ -50,8 +53,8 @@ def typical_pictures(environment: Environment, settings: ExtractorSettings) -> l
         return random.standard_normal((len(active), interface.actions.logits))
 
     frames = min(environment.settings.max_steps, TYPICAL_FRAMES)
-    with closing(environment.arena(training_seeds(settings.seed, -3, TYPICAL_EPISODES))) as arena:
+    seeds = training_seeds(settings.seed, -3, min(TYPICAL_EPISODES, batch_size))
+    with closing(environment.arena(seeds.tolist())) as arena:
         play(arena, policy, environment.settings.model_copy(update={"max_steps": frames}))
-    return [
-        np.mean(each, axis=0).round().astype(np.uint8) for each in zip(*seen[len(seen) // 2 :], strict=True)
-    ]
+    later = zip(*seen[len(seen) // 2 :], strict=True)
+    return [np.mean(each, axis=0).round().astype(np.uint8) for each in later]

@@ -1,5 +1,7 @@
 """The training loop that every learner shares: budgets, validation and checkpoints."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
@@ -31,7 +33,7 @@ from rcrc_keras.workers import Workers, check_worker_count, open_workers
 from rcrc_keras.workers.jobs import one_thread
 
 SAVE_SECONDS = 1.0  # quicker generations share a checkpoint, or they would mostly wait for the disk
-QUICK_SAVE = 0.02  # seconds; after a slower one, the next is put off in proportion
+QUICK_SAVE, LONGEST_WAIT = 0.02, 60  # seconds; after a slower save, the next is put off in proportion
 
 
 def train(
@@ -94,7 +96,8 @@ def learner_for(config: Config, stored: Interface | None = None) -> Learner:
     environment = Environment.of(config, stored)
     extractor = extractor_for(config, environment.interface)
     if extractor.wants_typical:
-        extractor = replace(extractor, typical=typical_pictures(environment, extractor.settings))
+        typical = typical_pictures(environment, extractor.settings, config.batch_size)
+        extractor = replace(extractor, typical=typical)
     player = Player(environment, extractor, extractor.fingerprint)
     return config.learner.load()(config.group(config.learner.settings_class()), player, config.batch_size)
 
@@ -119,9 +122,11 @@ def play_validation(learner: Learner, agent: StoredAgent, episodes: int, workers
 
 
 def _resume(run: Run, config: Config, checkpoint: Checkpoint) -> tuple[Learner, Checkpoint]:
-    try:
+    with _blaming_checkpoint(run):
         checkpoint = checkpoint if checkpoint.interface else checkpoint_from_format_1(checkpoint, run, config)
-        learner = learner_for(config, Interface.model_validate_json(checkpoint.interface or ""))
+        interface = Interface.model_validate_json(checkpoint.interface or "")
+    learner = learner_for(config, interface)  # which may step the environment, whose errors are its own
+    with _blaming_checkpoint(run):
         extractor = replace(learner.player.extractor, arrays=within("extractor", checkpoint.arrays))
         extractor.check(checkpoint.fingerprint)
         learner.player = replace(learner.player, extractor=extractor, offset=checkpoint.arrays.get("offset"))
@@ -134,13 +139,19 @@ def _resume(run: Run, config: Config, checkpoint: Checkpoint) -> tuple[Learner, 
         others = [checkpoint.arrays.get(key, readout).shape for key in ("chosen", "offset")]
         if {readout.shape, *others} != {learner.player.readout_shape}:
             raise ValueError("a readout has a wrong shape")
+    return learner, checkpoint
+
+
+@contextmanager
+def _blaming_checkpoint(run: Run) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"{run.folder / CHECKPOINT} does not fit its run ({first_line(error)}), so it cannot be used."
         ) from None
-    return learner, checkpoint
 
 
 class _Training:
@@ -246,7 +257,8 @@ class _Training:
                 self._save_agent(checkpoint)
             started = monotonic()
             self.run.write_checkpoint(checkpoint)
-            self._next_save = monotonic() + SAVE_SECONDS * max((monotonic() - started) / QUICK_SAVE, 1)
+            slowness = max((monotonic() - started) / QUICK_SAVE, 1)
+            self._next_save = monotonic() + SAVE_SECONDS * min(slowness, LONGEST_WAIT)
 
     def _save_agent(self, checkpoint: Checkpoint) -> None:
         if checkpoint.chosen != self._saved_choice:

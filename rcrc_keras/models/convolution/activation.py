@@ -63,7 +63,7 @@ def _fraction(x: Any, curve: Activation) -> tuple:
     raise NotImplementedError
 
 
-@overload(_fraction, strict=False, jit_options={"_nrt": False, "forceinline": True})
+@overload(_fraction, strict=False, jit_options={"forceinline": True})
 def _fraction_by_type(x: Any, curve: Any) -> Any:
     return _tanh_fraction if curve.instance_class is Curve else _floor_fraction
 

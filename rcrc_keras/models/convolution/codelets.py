@@ -33,9 +33,10 @@ def codelet(positions: int, period: int, in_step: int, out_step: int, is_back: b
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
         binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), jit=True
     )
-    _engines.append(binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine))
-    _engines[-1].finalize_object()
-    return _engines[-1].get_function_address("codelet")
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
+    _engines.append(engine)
+    engine.finalize_object()
+    return engine.get_function_address("codelet")
 
 
 @intrinsic

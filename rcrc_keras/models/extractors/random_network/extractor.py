@@ -40,7 +40,8 @@ class RandomNetwork(Extractor[NetworkSettings]):
 
     @property
     def wants_typical(self) -> bool:
-        return bool(self.interface.pictures) and self.settings.precision == "int8"
+        is_asked = bool(self.interface.pictures) and self.settings.precision == "int8"
+        return is_asked and self.is_rowwise and processor.has_fast_integers()
 
     @property
     def fingerprint(self) -> list[float]:

@@ -1,9 +1,10 @@
 """The random network as Keras layers."""
 
 from rcrc_keras.errors import InputError
-from rcrc_keras.models import processor, weights
+from rcrc_keras.models import processor
 from rcrc_keras.models.backend import keras
 from rcrc_keras.models.convolution.spectral_conv import SpectralConv2D
+from rcrc_keras.models.extractors.random_network import weights
 from rcrc_keras.models.extractors.random_network.esn import ESNCell
 from rcrc_keras.models.extractors.random_network.initializers import EchoState, SeededNormal
 from rcrc_keras.models.extractors.random_network.settings import NetworkSettings
