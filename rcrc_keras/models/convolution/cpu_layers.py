@@ -83,9 +83,8 @@ class Convolution:
             factors=aligned_zeros(rows**2 * frames * 6 * depth, dtype=_factor_type(dtype)),
             units=np.ones((frames, rows, rows), np.float32),
         )
-        shares = 1 + (
-            has_mirror[:, None] | has_mirror
-        )  # each stands for its conjugate too, unless it is that
+        # A frequency stands for its conjugate too, unless it is its own.
+        shares = 1 + (has_mirror[:, None] | has_mirror)
         self._mixing = cpu_kernels.Mixing(
             terms=3 + 3 * is_pair,
             gains=(shares * limits.unit / plan.period**2).astype(np.float32),
@@ -99,9 +98,8 @@ class Convolution:
     def _by_phase(self, matrices: np.ndarray, pixel_size: int, depth: int) -> np.ndarray:
         """Their rows, from (phase, channel) to the padded order of the intake's waves."""
         count, stride, filters = len(matrices), self._plan.stride, matrices.shape[2]
-        phase_y, phase_x, channel = np.indices((stride, stride, matrices.shape[1] // stride**2)).reshape(
-            3, -1
-        )
+        channels = matrices.shape[1] // stride**2
+        phase_y, phase_x, channel = np.indices((stride, stride, channels)).reshape(3, -1)
         result = np.zeros((count, depth, filters), np.float32)
         result[:, phase_y * whole_widths(stride * pixel_size) + phase_x * pixel_size + channel] = matrices
         return result
