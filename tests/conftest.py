@@ -1,13 +1,9 @@
-import os
-
 import pytest
 
-from rcrc_keras.settings.threads import ONEDNN, WORKER_VARIABLES
+from rcrc_keras.settings.threads import use_workers_kernels
 from rcrc_keras.workers import open_workers
 
-# The workers' kernels, so that runs made in this process can be compared with theirs bit for bit.
-if ONEDNN in WORKER_VARIABLES:
-    os.environ[ONEDNN] = WORKER_VARIABLES[ONEDNN]
+use_workers_kernels()  # so that runs made in this process can be compared with theirs bit for bit
 
 
 @pytest.fixture(scope="session")

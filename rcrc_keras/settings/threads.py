@@ -10,3 +10,9 @@ ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 WORKER_VARIABLES = {f"{pool}_THREADS": "1" for pool in _POOLS}
 if platform.machine().lower() in ("x86_64", "amd64"):
     WORKER_VARIABLES[ONEDNN] = os.environ.get(ONEDNN, "1")
+
+
+def use_workers_kernels() -> None:
+    """In this process too, if it has not yet loaded TensorFlow."""
+    if ONEDNN in WORKER_VARIABLES:
+        os.environ.setdefault(ONEDNN, WORKER_VARIABLES[ONEDNN])

@@ -1,5 +1,6 @@
 """The verdicts and tables of the paper's CarRacing experiment, on made-up runs."""
 
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,7 +16,7 @@ from rcrc_keras.errors import InputError
 from rcrc_keras.evaluation import Evaluation
 from rcrc_keras.experiments.beyond.environments import Outcome, task_claims
 from rcrc_keras.experiments.rcrc import paper as rcrc_paper
-from rcrc_keras.experiments.rcrc.claims import driving_claims, paired_gain
+from rcrc_keras.experiments.rcrc.claims import driving_claims, filled_in, paired_gain
 from rcrc_keras.experiments.rcrc.cost import Cost
 from rcrc_keras.experiments.rcrc.shortfall import falls_short, shortfall_table, sigma_on_random_scores
 from rcrc_keras.models.extractors.extractor import extractor_for
@@ -118,6 +119,17 @@ def test_claims_rest_on_the_presets_runs_or_else_on_the_plain_ones_but_never_on_
     assert rcrc_paper.judged_runs(runs, []) == {"rcrc": "plain rcrc", "dense": "plain dense"}
     with pytest.raises(InputError, match="nothing to train"):
         rcrc_paper.judged_runs({}, [])
+
+
+def test_plain_runs_decide_only_the_claims_that_the_preset_cannot_and_are_never_set_against_it():
+    preset = driving_claims(*made_up([915], [5]))
+    runs, tests = (
+        {f"plain {m}": each for m, each in part.items()} for part in made_up((500, 550, 600), (20, 10, 5))
+    )
+    claims = measured(filled_in(preset, runs, tests))
+    verdicts = Counter(("plain reading" in claim.claim, claim.verdict) for claim in claims)
+    assert verdicts == {(False, "reproduced"): 4, (True, "not reproduced"): 7}
+    assert filled_in(preset, {}, {}) == preset
 
 
 def test_a_search_is_named_by_what_it_changes():

@@ -1,6 +1,7 @@
 """The RCRC paper's claims about CarRacing, each judged by a stated rule."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -77,6 +78,20 @@ def driving_claims(
         *(judged(rule, tests) for rule in table_1),
         *(judged(rule, runs) for rule in _figure_4()),
         *(Claim(PAPER, claim, theirs, "", "not tested", _OTHERS) for claim, theirs in untested),
+    ]
+
+
+def filled_in(claims: list[Claim], plain: Mapping[str, Run], tests: Mapping[str, Test]) -> list[Claim]:
+    """A claim that lacks a run is judged on the plain reading's runs alone, and says so."""
+    names = paper.first_of_each_model(plain)
+    others = driving_claims(
+        *({model: part[name] for model, name in names.items()} for part in (plain, tests))
+    )
+    return [
+        replace(other, claim=other.claim.replace(" (rule: ", ", in the plain reading (rule: "))
+        if own.ours.startswith(NOT_RUN) and not other.ours.startswith(NOT_RUN)
+        else own
+        for own, other in zip(claims, others, strict=True)
     ]
 
 

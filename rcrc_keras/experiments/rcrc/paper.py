@@ -71,8 +71,12 @@ def judged_runs(runs: Mapping[str, Run], models: list[str]) -> dict[str, str]:
         raise InputError(
             f"There is nothing to train. Name one or more of {', '.join(MODEL_NAMES)} in models."
         )
-    others = {run.config.model: name for name, run in reversed(list(runs.items())) if name != "taught"}
-    return {model: model for model in models} or {m: others[m] for m in MODEL_NAMES if m in others}
+    return {model: model for model in models} or first_of_each_model(runs)
+
+
+def first_of_each_model(runs: Mapping[str, Run]) -> dict[str, str]:
+    names = {run.config.model: name for name, run in reversed(list(runs.items())) if name != "taught"}
+    return {model: names[model] for model in MODEL_NAMES if model in names}
 
 
 def taught_twin(config: Config) -> Config:

@@ -14,7 +14,6 @@ from rcrc_keras.seeds import stream
 from rcrc_keras.training.cma.learner import cma_for
 from rcrc_keras.training.runs import Run
 
-TITLE = "Why the full model falls short"
 CAVEAT = (
     "Each possible cause stands beside a sign that it would leave in this one run. The signs that concern "
     "the search are read from the later half of its history. They suggest a cause, and do not prove it. "
@@ -28,7 +27,7 @@ _Cause = tuple[str, str, str, bool]  # its name, its sign, our measurement, and 
 
 
 def falls_short(run: Run, test: Test) -> bool:
-    return follows_protocol(run, test) and test["mean"] < SOLVED
+    return run.config.model == "rcrc" and follows_protocol(run, test) and test["mean"] < SOLVED
 
 
 def shortfall_table(run: Run, test: Test, taught: Test | None) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from rcrc_keras.errors import InputError
 from rcrc_keras.models.extractors.world.extractor import WorldModel
 from rcrc_keras.progress import progress_bar
 from rcrc_keras.seeds import stream, training_seeds
+from rcrc_keras.settings.threads import use_workers_kernels
 from rcrc_keras.training.cma.settings import CmaSettings
 from rcrc_keras.training.cma.survey import play_at_random
 from rcrc_keras.training.learner import State, under, within
@@ -64,6 +65,7 @@ class Pretraining:
 
     def course(self, name: str) -> Course:
         """That of the "vae" or the "rnn", as far as it has come."""
+        use_workers_kernels()  # without oneDNN, the VAE's convolutions take half as long again
         from rcrc_keras.models.extractors.world.course import MDNRNN, VAE, Course  # Keras is slow to import
 
         world, interface = self._world, self._player.environment.interface

@@ -122,9 +122,9 @@ class Layers:
         ]
         side = settings.image_size
         pictures = typical or [bytes(side**2 * picture.channels) for picture in interface.pictures]
-        self._typical = [np.frombuffer(each, np.uint8).reshape(side, side, -1) for each in pictures] * len(
-            copies
-        )
+        self._typical = [
+            np.frombuffer(each, np.uint8).reshape(side, side, -1) for _ in copies for each in pictures
+        ]
         self.whole_step: Callable | None = None
         self._reservoirs = copies if settings.has_reservoir else []
         self._drive_size = len(interface.pictures) * settings.features + interface.vector_size
