@@ -12,7 +12,8 @@ from rcrc_keras.experiments.rcrc import world_check
 from rcrc_keras.models import processor
 from rcrc_keras.models.backend import keras
 from rcrc_keras.models.extractors.world.course import Course
-from rcrc_keras.models.extractors.world.networks import MDNRNN, VAE
+from rcrc_keras.models.extractors.world.cpu_encoder import CpuEncoder
+from rcrc_keras.models.extractors.world.networks import MDNRNN, VAE, build_encoder
 from rcrc_keras.training.cma import pretraining
 
 pytestmark = pytest.mark.xdist_group("world")
@@ -138,6 +139,35 @@ def test_keras_and_rounded_products_give_the_same_step(run):
     np.testing.assert_allclose(found, exact, atol=1e-3)
     assert np.array_equal(found, exact) != processor.has_fast_integers()
     np.testing.assert_allclose(extractor._on_gpu()(*pictures, states), exact, atol=1e-5)
+
+
+@pytest.mark.parametrize(("channels", "latents"), [(1, 1), (4, 33)])
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-5), (np.int16, 5e-3)])
+@pytest.mark.parametrize("weights", [np.positive, np.abs])  # sums are largest where all have one sign
+def test_the_cpu_encoder_agrees_with_keras(channels, latents, dtype, error, weights):
+    encoder, random = build_encoder(CONFIG.replace(latents=latents), channels), np.random.default_rng(0)
+    arrays = [weights(random.normal(0, 0.1, each.shape)).astype(np.float32) for each in encoder.weights]
+    for array in arrays[:6]:
+        array[..., ::3] = 0
+    arrays[4][..., 1] = 0  # which leaves its bias
+    encoder.set_weights(arrays)
+    pictures = random.integers(0, 256, (4, 64, 64, channels), np.uint8)
+    pictures[0], pictures[1] = 0, 255
+    expected, code = map(np.array, encoder(pictures))
+    size = max(np.abs(expected).max(), 0.1 * np.linalg.norm(code, axis=1).max())  # a lone latent may cancel
+    found = CpuEncoder(arrays[::2], arrays[1::2], dtype)(pictures)
+    np.testing.assert_allclose(found, expected, atol=error * size)
+
+
+def test_only_filters_that_no_picture_excites_are_cleared():
+    network = VAE(CONFIG, 3)
+    layer, pictures = network.encoder.get_layer("conv1"), np.zeros((2, 2, 64, 64, 3), np.uint8)
+    pictures[1, 1, :4, :4] = 255
+    layer.set_weights([np.ones(layer.kernel.shape), np.tile([-47, -49], 16)])
+    before = np.array(network.encoder(pictures[1])[0])
+    network.clear_dead_filters(pictures)
+    assert layer.kernel.numpy().any(axis=(0, 1, 2)).tolist() == [True, False] * 16
+    np.testing.assert_array_equal(network.encoder(pictures[1])[0], before)
 
 
 def test_the_decoders_first_layer_is_a_transposed_convolution():

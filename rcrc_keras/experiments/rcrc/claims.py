@@ -83,10 +83,8 @@ def driving_claims(
 
 def filled_in(claims: list[Claim], plain: Mapping[str, Run], tests: Mapping[str, Test]) -> list[Claim]:
     """A claim that lacks a run is judged on the plain reading's runs alone, and says so."""
-    names = paper.first_of_each_model(plain)
-    others = driving_claims(
-        *({model: part[name] for model, name in names.items()} for part in (plain, tests))
-    )
+    names = paper.first_of_each_model(plain).items()
+    others = driving_claims({m: plain[name] for m, name in names}, {m: tests[name] for m, name in names})
     return [
         replace(other, claim=other.claim.replace(" (rule: ", ", in the plain reading (rule: "))
         if own.ours.startswith(NOT_RUN) and not other.ours.startswith(NOT_RUN)

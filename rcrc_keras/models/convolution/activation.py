@@ -1,9 +1,8 @@
-"""Activations on whole lanes. The C library's tanh does not run on vectors."""
+"""tanh on whole lanes. The C library's does not run on vectors."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from rcrc_keras.compiling import cached_njit, source_stamp
 from rcrc_keras.models import lanes
@@ -23,15 +22,6 @@ class Curve(NamedTuple):
     below: tuple[np.float32, ...]
 
 
-class Floor(NamedTuple):
-    """Whatever is below it is raised to it."""
-
-    least: np.float32
-
-
-type Activation = Curve | Floor
-
-
 def _curve(limit: float, above: tuple[float, ...], below: tuple[float, ...]) -> Curve:
     return Curve(np.float32(limit), *(tuple(np.float32(n / above[0]) for n in x) for x in (above[1:], below)))
 
@@ -42,10 +32,11 @@ EXACT = _curve(  # to within 5e-7
     (8.1718895e-07, 0.00033537726, 0.026034491, 0.46749187, 1),
 )
 ROUGH = _curve(5.1, (0.00064514715, 0.10138285, 0.99978848), (0.01253879, 0.43410948, 1))  # to within 1e-4
-RELU, LINEAR = Floor(np.float32(0)), Floor(np.finfo(np.float32).min)
 
 
-def _tanh_fraction(x: Any, curve: Curve) -> tuple:
+@cached_njit(STAMP, _nrt=False, forceinline=True)
+def _fraction(x: Any, curve: Curve) -> tuple:
+    """tanh(x), as a numerator and a denominator."""
     x = smaller(larger(x, spread(-curve.limit)), spread(curve.limit))
     square = x * x
     above, below = square + spread(curve.above[0]), square * spread(curve.below[0]) + spread(curve.below[1])
@@ -54,23 +45,9 @@ def _tanh_fraction(x: Any, curve: Curve) -> tuple:
     return x * above, below
 
 
-def _floor_fraction(x: Any, curve: Floor) -> tuple:
-    return larger(x, spread(curve.least)), spread(1)
-
-
-def _fraction(x: Any, curve: Activation) -> tuple:
-    """The activation of `x`, as a numerator and a denominator. Only kernels can call it."""
-    raise NotImplementedError
-
-
-@overload(_fraction, strict=False, jit_options={"forceinline": True})
-def _fraction_by_type(x: Any, curve: Any) -> Any:
-    return _tanh_fraction if curve.instance_class is Curve else _floor_fraction
-
-
 @cached_njit(STAMP, _nrt=False)
-def activate(values: np.ndarray, bias: np.ndarray, centre: np.ndarray, curve: Activation) -> None:
-    """activation(values + bias) − centre, in place."""
+def activate(values: np.ndarray, bias: np.ndarray, centre: np.ndarray, curve: Curve) -> None:
+    """tanh(values + bias) − centre, in place."""
     last = len(bias) // LANES - 1
     above, below = _fraction(load(values, 0) + load(bias, 0), curve)
     for line in range(last):  # a step ahead, so that the division need not wait

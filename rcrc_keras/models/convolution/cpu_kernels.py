@@ -10,7 +10,7 @@ import numpy as np
 from rcrc_keras.compiling import cached_njit, source_stamp
 from rcrc_keras.models import lanes, rounding, small_products
 from rcrc_keras.models.convolution import activation, codelets
-from rcrc_keras.models.convolution.activation import Activation, activate
+from rcrc_keras.models.convolution.activation import Curve, activate
 from rcrc_keras.models.convolution.codelets import transform
 from rcrc_keras.models.lanes import LANES, larger, largest_of, load, prefetch, spread, store, sum_of
 from rcrc_keras.models.rounding import Limits
@@ -59,7 +59,7 @@ class Outlet(NamedTuple):
     mixed: np.ndarray  # (frame, u and its cosine or sine, v and its cosine or sine, filter)
     bias: np.ndarray  # (y, x and filter in whole lanes): added before the activation
     centre: np.ndarray  # the same: taken off after it
-    curve: Activation
+    curve: Curve
 
 
 @kernel
@@ -211,7 +211,7 @@ def dense(
     limits: Limits,
     panels: np.ndarray,
     bias: np.ndarray,
-    curve: Activation,
+    curve: Curve,
     piece: np.ndarray,
     partial: np.ndarray,
 ) -> np.ndarray:

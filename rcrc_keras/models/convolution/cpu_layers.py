@@ -7,7 +7,7 @@ from a fixed centre, so that rounding spends its few bits on what varies. Its `b
 import numpy as np
 
 from rcrc_keras.models.convolution import cpu_kernels
-from rcrc_keras.models.convolution.activation import Activation
+from rcrc_keras.models.convolution.activation import Curve
 from rcrc_keras.models.convolution.codelets import codelet, whole_widths
 from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
 from rcrc_keras.models.lanes import LANES
@@ -104,9 +104,7 @@ class Convolution:
         result[:, phase_y * whole_widths(stride * pixel_size) + phase_x * pixel_size + channel] = matrices
         return result
 
-    def outlet(
-        self, bias: np.ndarray, centre: np.ndarray, pitch: int, curve: Activation
-    ) -> cpu_kernels.Outlet:
+    def outlet(self, bias: np.ndarray, centre: np.ndarray, pitch: int, curve: Curve) -> cpu_kernels.Outlet:
         """Into maps whose rows lie `pitch` apart. `bias` and `centre` are (y, x, filter)."""
         side, period, size = self._plan.outputs, self._plan.period, self.pixel_size
         along = codelet(side, period, self._filters, size, is_back=True)
@@ -121,7 +119,7 @@ class Convolution:
 class Dense:
     """It reads its frames from `rows`."""
 
-    def __init__(self, kernel: np.ndarray, bias: np.ndarray, curve: Activation, dtype: type) -> None:
+    def __init__(self, kernel: np.ndarray, bias: np.ndarray, curve: Curve, dtype: type) -> None:
         (inputs, self.units), self._curve = kernel.shape, curve
         blocks = np.pad(kernel, ((0, -inputs % DENSE_BLOCK), (0, 0))).reshape(-1, DENSE_BLOCK, self.units)
         matrices, self._limits = rounded(blocks, dtype)

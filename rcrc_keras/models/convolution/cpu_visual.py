@@ -1,13 +1,13 @@
 """A visual model's weights, run by Numba on the processor, in float32 or with rounded products."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from threading import Lock
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rcrc_keras.models.convolution import cpu_kernels
-from rcrc_keras.models.convolution.activation import EXACT, LINEAR, RELU, ROUGH
+from rcrc_keras.models.convolution.activation import EXACT, ROUGH
 from rcrc_keras.models.convolution.codelets import whole_widths
 from rcrc_keras.models.convolution.cpu_layers import MAX_FRAMES, Convolution, Dense, depth_of, groups, in_rows
 from rcrc_keras.models.convolution.spectral_plan import FastPlan, SpectralPlan
@@ -37,37 +37,28 @@ class CpuVisual:
     """uint8 pictures (n, size, size, channels) to (n, features). A frame's features do not depend on n."""
 
     def __init__(
-        self,
-        plans: list[SpectralPlan],
-        kernels: list[np.ndarray],
-        dtype: type,
-        typical: np.ndarray,
-        biases: Sequence[np.ndarray] = (),
+        self, plans: list[SpectralPlan], kernels: list[np.ndarray], dtype: type, typical: np.ndarray
     ) -> None:
         """`kernels` has each convolution's weights and then the dense layer's. They are copied.
 
-        Every layer ends in tanh. With `biases` it is a trained encoder: ReLU, and a linear last layer.
         Rounding costs least on pictures that are like `typical`, which may as well be black in float32.
         """
-        curves = (RELU, LINEAR) if biases else (ROUGH if dtype is np.int8 else EXACT, EXACT)
-        *offsets, last_offset = biases or np.zeros(len(kernels), np.float32)
         self._shape, centre = typical.shape, typical.astype(np.float32)
         self._centre, pixel_size = centre.reshape(len(centre), -1), typical.shape[2]
         *convolutions, dense = (kernels[0] / np.float32(WHITE), *kernels[1:])
         self._layers, levels = [], []
-        for plan, kernel, offset in zip(plans, convolutions, offsets, strict=True):
+        for plan, kernel in zip(plans, convolutions, strict=True):
             self._layers.append(Convolution(FastPlan.of(plan), kernel, pixel_size, dtype))
             zeros = np.zeros((plan.outputs, plan.outputs, kernel.shape[3]), np.float32)
-            bias = offset + (convolved(centre, plan, kernel) if centre.any() else zeros)
-            centre, pixel_size = bias.clip(min=0) if biases else np.tanh(bias), self._layers[-1].pixel_size
+            bias = convolved(centre, plan, kernel) if centre.any() else zeros
+            centre, pixel_size = np.tanh(bias), self._layers[-1].pixel_size
             levels.append((bias, centre))
         by_unit = dense.T.reshape(-1, *centre.shape)
         by_unit = in_rows(by_unit, pixel_size) if plans else by_unit
-        bias = last_offset + centre.ravel() @ dense
-        self._dense = Dense(by_unit.reshape(len(by_unit), -1).T, bias, curves[1], dtype)
+        self._dense = Dense(by_unit.reshape(len(by_unit), -1).T, centre.ravel() @ dense, EXACT, dtype)
         pitches = [*(layer.intake.pitch for layer in self._layers[1:]), by_unit.shape[2]]
         self._outlets = [
-            layer.outlet(*level, pitch, curves[0])
+            layer.outlet(*level, pitch, ROUGH if dtype is np.int8 else EXACT)
             for layer, level, pitch in zip(self._layers, levels, pitches, strict=False)
         ]
         self._half = aligned_zeros(max((layer.half_size for layer in self._layers), default=0))

@@ -25,6 +25,7 @@ MAX_PICTURES = 100_000  # that the VAE learns from: 1.2 GB in colour
 PICTURE_EVERY = 8  # steps; neighbours look alike
 STRETCH = 100  # steps that the MDN-RNN learns from at a time
 STEPS_A_CHECKPOINT = 500
+BATCHES_FOR_DEAD_FILTERS = 100
 BOLDEST = 4  # times the survey's spread, since trained readouts act far more boldly than the survey does
 
 type Batch = tuple[np.ndarray, ...]
@@ -57,6 +58,9 @@ class Pretraining:
                 while course.done < course.steps:
                     if not np.isfinite(loss := course.advance(STEPS_A_CHECKPOINT, batches)):
                         raise InputError(f"The {title} diverged. Try another seed or a larger world_batch.")
+                    if name == "vae" and course.done == course.steps:
+                        numbers = range(min(course.steps, BATCHES_FOR_DEAD_FILTERS))
+                        course.network.clear_dead_filters(batches(number)[0] for number in numbers)
                     self._stored = {k: v for k, v in self._stored.items() if not k.startswith(name)}
                     self._stored |= under(name, course.state())
                     bar.set_postfix_str(f"loss {loss:.3g}", refresh=False)

@@ -1,12 +1,11 @@
-"""The frozen encoder and LSTM on the Numba kernels that the random CNN runs on, so that costs compare."""
+"""The frozen encoder and LSTM on the same matrix products as the random CNN, so that costs compare."""
 
 import numpy as np
 
 from rcrc_keras.models import processor
-from rcrc_keras.models.convolution.cpu_visual import CpuVisual
-from rcrc_keras.models.convolution.spectral_plan import SpectralPlan
 from rcrc_keras.models.extractors.extractor import Arrays
-from rcrc_keras.models.extractors.world.settings import FILTERS, IMAGE_SIZE, KERNEL, STRIDE
+from rcrc_keras.models.extractors.world.cpu_encoder import CpuEncoder
+from rcrc_keras.models.extractors.world.settings import FILTERS
 from rcrc_keras.models.small_products import Linear
 
 
@@ -14,15 +13,11 @@ class CpuStep:
     """Pictures and states to [features; states], as `WorldModel.in_keras` gives them."""
 
     def __init__(self, arrays: Arrays, precision: str) -> None:
-        plans = [SpectralPlan(IMAGE_SIZE, KERNEL, STRIDE, "valid")]
-        while len(plans) < len(FILTERS):
-            plans.append(SpectralPlan(plans[-1].outputs, KERNEL, STRIDE, "valid"))
         names = [*(f"conv{n + 1}" for n in range(len(FILTERS))), "means"]
         kernels, biases = ([arrays[f"{name}_{part}"] for name in names] for part in ("kernel", "bias"))
         # Trained weights line up with their inputs, so int8's sums would overflow.
         is_rounded = precision in ("int16", "int8") and processor.has_fast_integers()
-        black = np.zeros((IMAGE_SIZE, IMAGE_SIZE, kernels[0].shape[2]))
-        self._encoder = CpuVisual(plans, kernels, np.int16 if is_rounded else np.float32, black, biases)
+        self._encoder = CpuEncoder(kernels, biases, np.int16 if is_rounded else np.float32)
         if (bias := arrays.get("lstm_bias")) is not None:
             self._gates = Linear(np.vstack([arrays["lstm_recurrent"], arrays["lstm_kernel"], bias]))
         self._units = 0 if bias is None else len(bias) // 4

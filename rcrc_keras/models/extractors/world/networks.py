@@ -1,5 +1,6 @@
 """The VAE and the MDN-RNN as Keras models. Their losses take the noise as an input, so training repeats."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,13 @@ class VAE(keras.Model):
     def kept(self) -> keras.Layer:
         """The part that an agent needs."""
         return self.encoder
+
+    def clear_dead_filters(self, batches: Iterable[np.ndarray]) -> None:
+        """Those that none of these pictures excites become zeros, which an agent need not compute."""
+        convolutions = [layer for layer in self.encoder.layers if isinstance(layer, layers.Conv2D)]
+        peaks = keras.Model(self.encoder.input, [ops.max(each.output, axis=(1, 2)) for each in convolutions])
+        for layer, *found in zip(convolutions, *map(peaks.predict_on_batch, batches), strict=True):
+            layer.set_weights([array * np.concatenate(found).any(axis=0) for array in layer.get_weights()])
 
     def call(self, inputs: Any) -> Any:
         pictures, noise = inputs
