@@ -5,7 +5,7 @@ import platform
 
 _POOLS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP")
 # TensorFlow leaves oneDNN off on some x86 processors, where it speeds up our batches. The user's own
-# process keeps TensorFlow's choice, because oneDNN can be very slow at convolving a single picture.
+# process mostly keeps TensorFlow's choice, because oneDNN can be very slow at convolving a single picture.
 ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 WORKER_VARIABLES = {f"{pool}_THREADS": "1" for pool in _POOLS}
 if platform.machine().lower() in ("x86_64", "amd64"):

@@ -1,5 +1,6 @@
 """The world model: its networks against NumPy and SciPy, and its training as a user meets it."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from rcrc_kit import CARTPOLE, TINY_WORLD, assert_same_run, drive, make_env, sco
 from scipy import special, stats
 
 import rcrc_keras as rc
-from rcrc_keras.experiments.rcrc import world_check
+from rcrc_keras.experiments.rcrc import cost, world_check
 from rcrc_keras.models import processor
 from rcrc_keras.models.backend import keras
 from rcrc_keras.models.extractors.world.course import Course
@@ -104,6 +105,19 @@ def test_the_notebooks_check_sees_whole_laps_and_needs_the_checkpoint(run, tmp_p
     assert world_check.errors(laps)["Mean squared error"].all()
     assert not world_check.errors(perfect)["Mean squared error"].any()
     assert world_check.watched_laps(rc.Run(tmp_path)) == []
+
+
+def test_cpu_hours_are_timed_again_only_where_machines_would_be_mixed(run, tmp_path):
+    runs = {name: rc.Run(shutil.copytree(run.folder, tmp_path / name)) for name in "ab"}
+    hours = cost.hours_of({"a": runs["a"]}, 1)["a"]
+    timed = cost.Cost.model_validate_json((tmp_path / "a/cost.json").read_text())
+    assert hours[0] * 3600 > timed.pretraining_seconds > 0
+    elsewhere = timed.model_copy(update={"pretraining_seconds": 3.6e9, "computed_with": {}})
+    (tmp_path / "b/cost.json").write_text(elsewhere.model_dump_json())
+    assert cost.hours_of({"b": runs["b"]}, 1)["b"][0] > 1e6
+    both = cost.hours_of(runs, 1)
+    assert both["a"].equals(hours)
+    assert both["b"][0] < 1e6
 
 
 def test_the_v_model_has_the_same_vae_and_no_memory(run, tmp_path):

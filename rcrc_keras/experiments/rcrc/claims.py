@@ -83,8 +83,9 @@ def driving_claims(
 
 def filled_in(claims: list[Claim], plain: Mapping[str, Run], tests: Mapping[str, Test]) -> list[Claim]:
     """A claim that lacks a run is judged on the plain reading's runs alone, and says so."""
-    names = paper.first_of_each_model(plain).items()
-    others = driving_claims({m: plain[name] for m, name in names}, {m: tests[name] for m, name in names})
+    names = paper.first_of_each_model(plain)
+    runs = {**plain, **{model: plain[name] for model, name in names.items()}}
+    others = driving_claims(runs, {name: tests[names.get(name, name)] for name in runs})
     return [
         replace(other, claim=other.claim.replace(" (rule: ", ", in the plain reading (rule: "))
         if own.ours.startswith(NOT_RUN) and not other.ours.startswith(NOT_RUN)

@@ -1,6 +1,6 @@
 """What a run costs on this machine's processor, wherever it was trained: its work, at rates timed here."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from time import process_time
@@ -34,12 +34,29 @@ class Cost(BaseModel):
         return (self.pretraining_seconds + (history.frames + validated) / self.frames_a_second) / 3600
 
 
-def cost_of(run: Run, generations: int) -> Cost:
-    """From that many new generations. It is kept in the run folder, since it takes minutes."""
+def hours_of(runs: Mapping[str, Run], generations: int) -> dict[str, pd.Series]:
+    """Each run's CPU hours, from that many new generations.
+
+    Timings take minutes, so the run folders keep them. They serve while all have one machine and release.
+    """
+    costs = {name: cost for name, run in runs.items() if (cost := _stored(run, generations))}
+    setups = [cost.computed_with for cost in costs.values()]
+    if len(costs) < len(runs) or any(setup != setups[0] for setup in setups):
+        here = {"versions": versions(), "hardware": hardware()}
+        costs = {name: cost for name, cost in costs.items() if cost.computed_with == here}
+        costs |= {name: _measured(run, generations, here) for name, run in runs.items() if name not in costs}
+    return {name: costs[name].hours(run) for name, run in runs.items()}
+
+
+def _stored(run: Run, generations: int) -> Cost | None:
     with suppress(FileNotFoundError, ValidationError):
         cost = Cost.model_validate_json(checked_file(run.folder / COST_RECORD).read_bytes())
         if cost.timed_generations == generations:
             return cost
+    return None
+
+
+def _measured(run: Run, generations: int, setup: dict) -> Cost:
     learner, workers = learner_for(run.config), Workers()
     extractor = replace(learner.player.extractor, arrays=read_agent(run).extractor.arrays)
     learner.player = replace(learner.player, extractor=extractor)
@@ -52,30 +69,28 @@ def cost_of(run: Run, generations: int) -> Cost:
         cost = Cost(
             timed_generations=generations,
             frames_a_second=rate,
-            pretraining_seconds=_pretraining_seconds(run) if getattr(learner, "pretraining", None) else 0,
-            computed_with={"versions": versions(), "hardware": hardware()},
+            pretraining_seconds=_pretraining_seconds(run, rate)
+            if getattr(learner, "pretraining", None)
+            else 0,
+            computed_with=setup,
         )
     with replacing(run.folder / COST_RECORD) as partial:
         partial.write_text(cost.model_dump_json(indent=2) + "\n")
     return cost
 
 
-def _pretraining_seconds(run: Run) -> float:
+def _pretraining_seconds(run: Run, frames_a_second: float) -> float:
+    """The run's frames count the random play once, and each further network has it played again."""
     episodes = min(TIMED_EPISODES, run.config.world_episodes)
     learner = learner_for(run.config.replace(world_episodes=episodes))
     assert isinstance(learner, Evolution) and learner.pretraining
-    total = 0.0
-    for name, play in learner.pretraining.stages.items():
-        seconds, batches = _timed(play, Workers())
-        total += seconds * run.config.world_episodes / episodes
-        course = learner.pretraining.course(name)
+    pretraining, total = learner.pretraining, 0.0
+    for name, play in pretraining.stages.items():
+        batches, course = play(Workers()), pretraining.course(name)
         course.advance(1, batches)  # which compiles
         if steps := min(TIMED_STEPS, course.steps - 1):
-            total += _timed(course.advance, steps, batches)[0] * course.steps / steps
-    return total
-
-
-def _timed[R](function: Callable[..., R], *arguments: object) -> tuple[float, R]:
-    started = process_time()
-    result = function(*arguments)
-    return process_time() - started, result
+            started = process_time()
+            course.advance(steps, batches)
+            total += (process_time() - started) * course.steps / steps
+    replayed = (len(pretraining.stages) - 1) * pretraining.frames * run.config.world_episodes / episodes
+    return total + replayed / frames_a_second

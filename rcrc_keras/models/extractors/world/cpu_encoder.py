@@ -19,7 +19,7 @@ from rcrc_keras.models.small_products import (
     whole_lanes,
 )
 
-STAMP = source_stamp(lanes.__file__, small_products.__file__)
+STAMP = source_stamp(lanes.__file__, small_products.__file__, versions=f"stride {STRIDE}")
 WHITE = 255
 LEAST_ENERGY = np.float32(1e-20)  # so that maps of zeros have a finite scale
 
