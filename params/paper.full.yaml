@@ -1,8 +1,8 @@
-# The stored runs are of the plain reading. To train the preset beside them, which takes hours for each model:
+# These models have stored runs of the preset. To train the others beside them, which takes hours:
 #   rcrc reproduce paper --full --set "models=[rcrc, visual, dense, world, vae]"
-models: []
+models: [rcrc, dense]
 common: {}
-changes: {vae: {generations: 100}}
+changes: {world: {generations: 250}, vae: {generations: 100}}
 plain:
   plain rcrc: {model: rcrc, sigma: 0.3, precision: int16, batch_size: 64, validate_every: 20, validation_episodes: 64}
   plain visual: {model: visual, sigma: 0.3, precision: int16, batch_size: 64, validate_every: 20, validation_episodes: 64}
