@@ -34,6 +34,7 @@ from rcrc_keras.workers.jobs import one_thread
 
 SAVE_SECONDS = 1.0  # quicker generations share a checkpoint, or they would mostly wait for the disk
 QUICK_SAVE, LONGEST_WAIT = 0.02, 60  # seconds; after a slower save, the next is put off in proportion
+STATUS_GENERATIONS = 50  # that the shown speed is over, so that it leaves out any pretraining
 
 
 def train(
@@ -270,7 +271,8 @@ class _Training:
             self._saved_choice = checkpoint.chosen
 
     def _status(self) -> str:
-        row, chosen = self.checkpoint.history[-1], self.checkpoint.chosen
+        (*earlier, row), chosen = self.checkpoint.history[-STATUS_GENERATIONS:], self.checkpoint.chosen
         validation = f", validation {shown(chosen['validation'])}" if chosen else ""
-        speed = row["frames"] / max(row["seconds"], 0.01)
+        start = earlier[0] if earlier else {"frames": 0, "seconds": 0}
+        speed = (row["frames"] - start["frames"]) / max(row["seconds"] - start["seconds"], 0.01)
         return f"mean {shown(row['mean'])}{validation}, {speed:,.0f} frames/s"

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import cycle
+from itertools import count, cycle
 from typing import Any
 
 import numpy as np
@@ -132,18 +132,16 @@ def choices(table: pd.DataFrame) -> Figure:
 
 
 def _lines(figure: Figure, runs: Mapping[str, Run]) -> Iterator[tuple[str, pd.DataFrame, dict[str, Any]]]:
-    """A colour for each model, and a dash for each further run of it. The searches are named at the foot."""
+    """A colour for each model and a dash for each search, or the next that the model has not used."""
     letters, key = search_letters(runs)
     figure.supxlabel(key, x=0.01, ha="left", fontsize=8)
-    models = [run.config.model for run in runs.values()]
-    for n, (name, run) in enumerate(runs.items()):
-        colour = COLOURS[list(dict.fromkeys(models)).index(models[n]) % len(COLOURS)]
-        dash = DASHES[models[:n].count(models[n]) % len(DASHES)]
-        yield (
-            name,
-            run.history,
-            {"color": colour, "ls": dash, "lw": 1.3, "label": f"{name}, search {letters[name]}"},
-        )
+    used: dict[str, set[int]] = defaultdict(set)
+    for name, run in runs.items():
+        dashes = used[run.config.model]
+        dashes.add(dash := next(n for n in count(ord(letters[name]) - ord("A")) if n not in dashes))
+        colour = COLOURS[list(used).index(run.config.model) % len(COLOURS)]
+        line = {"color": colour, "ls": DASHES[dash % len(DASHES)], "lw": 1.3}
+        yield name, run.history, line | {"label": f"{name}, search {letters[name]}"}
 
 
 def _around(scores: pd.Series) -> Any:
