@@ -210,7 +210,7 @@ def _learns_faster(world: Run, full: Run) -> _Finding:
     count = min(len(world.history), len(full.history), WORLD_GENERATIONS)
     blocks = [run.history.best[:count].groupby(np.arange(count) // _BLOCK).mean() for run in (world, full)]
     lead, holds = paired_gain(*blocks)
-    return f"the world model leads by {lead} {paper.where_trained(world, full)}", holds
+    return f"the world model's lead is {lead} {paper.where_trained(world, full)}", holds
 
 
 def _far_cheaper(*curves: tuple[pd.Series, pd.Series]) -> _Finding:
