@@ -33,6 +33,12 @@ def is_worthwhile(
     return excess <= 0 and max([*sizes, flat * max(whole_lanes(features), MAX_FRAMES)]) <= MAX_NUMBERS
 
 
+def check_pictures(pictures: np.ndarray, shape: tuple[int, ...]) -> None:
+    """The kernels check no bounds."""
+    if pictures.shape[1:] != shape or pictures.dtype != np.uint8:
+        raise ValueError(f"Expected uint8 pictures of {shape}, got {pictures.dtype} {pictures.shape}.")
+
+
 class CpuVisual:
     """uint8 pictures (n, size, size, channels) to (n, features). A frame's features do not depend on n."""
 
@@ -65,10 +71,7 @@ class CpuVisual:
         self._lock = Lock()  # the layers reuse their memory
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
-        if pictures.shape[1:] != self._shape or pictures.dtype != np.uint8:  # the kernels check no bounds
-            raise ValueError(
-                f"Expected uint8 pictures of {self._shape}, got {pictures.dtype} {pictures.shape}."
-            )
+        check_pictures(pictures, self._shape)
         features = np.empty((len(pictures), self._dense.units), np.float32)
         with self._lock:
             for part in groups(len(pictures), MAX_FRAMES):

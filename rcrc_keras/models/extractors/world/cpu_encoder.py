@@ -7,6 +7,7 @@ import numpy as np
 
 from rcrc_keras.compiling import cached_njit, source_stamp
 from rcrc_keras.models import lanes, small_products
+from rcrc_keras.models.convolution.cpu_visual import WHITE, check_pictures
 from rcrc_keras.models.extractors.world.settings import IMAGE_SIZE, STRIDE
 from rcrc_keras.models.lanes import LANES, larger, load, spread, store, sum_of
 from rcrc_keras.models.rounding import rounded
@@ -20,7 +21,6 @@ from rcrc_keras.models.small_products import (
 )
 
 STAMP = source_stamp(lanes.__file__, small_products.__file__, versions=f"stride {STRIDE}")
-WHITE = 255
 LEAST_ENERGY = np.float32(1e-20)  # so that maps of zeros have a finite scale
 
 
@@ -56,10 +56,7 @@ class CpuEncoder:
         self._layers, self._lock = tuple(layers), Lock()  # the layers reuse their memory
 
     def __call__(self, pictures: np.ndarray) -> np.ndarray:
-        if pictures.shape[1:] != self._shape or pictures.dtype != np.uint8:  # the kernels check no bounds
-            raise ValueError(
-                f"Expected uint8 pictures of {self._shape}, got {pictures.dtype} {pictures.shape}."
-            )
+        check_pictures(pictures, self._shape)
         latents = np.empty((len(pictures), self._latents), np.float32)
         flat = np.ascontiguousarray(pictures).reshape(len(pictures), self._layers[0].maps.size)
         with self._lock:
