@@ -130,6 +130,8 @@ def test_plain_runs_decide_only_the_claims_that_the_preset_cannot_and_are_never_
     verdicts = Counter(("plain reading" in claim.claim, claim.verdict) for claim in claims)
     assert verdicts == {(False, "reproduced"): 4, (True, "not reproduced"): 7}
     assert filled_in(preset, {}, {}) == preset
+    (both,) = [claim for claim in claims if "plain reading" in claim.ours]
+    assert both.ours.startswith(preset[0].ours) and f"and {tests['plain rcrc']['mean']:.0f} ±" in both.ours
 
 
 def test_a_search_is_named_by_what_it_changes():

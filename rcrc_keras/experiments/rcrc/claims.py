@@ -82,16 +82,23 @@ def driving_claims(
 
 
 def filled_in(claims: list[Claim], plain: Mapping[str, Run], tests: Mapping[str, Test]) -> list[Claim]:
-    """A claim that lacks a run is judged on the plain reading's runs alone, and says so."""
+    """A claim that lacks a run is judged on the plain reading's runs alone, and says so.
+
+    The preset's score rests on our choices, so the plain reading's stands beside it.
+    """
     names = paper.first_of_each_model(plain)
     runs = {**plain, **{model: plain[name] for model, name in names.items()}}
     others = driving_claims(runs, {name: tests[names.get(name, name)] for name in runs})
-    return [
-        replace(other, claim=other.claim.replace(" (rule: ", ", in the plain reading (rule: "))
-        if own.ours.startswith(NOT_RUN) and not other.ours.startswith(NOT_RUN)
-        else own
-        for own, other in zip(claims, others, strict=True)
-    ]
+
+    def merged(own: Claim, other: Claim) -> Claim:
+        if other.ours.startswith(NOT_RUN) or other == own:
+            return own
+        if own.ours.startswith(NOT_RUN):
+            return replace(other, claim=other.claim.replace(" (rule: ", ", in the plain reading (rule: "))
+        both = f"{own.ours} with our choices where the paper is silent, and {other.ours} in the plain reading"
+        return replace(own, ours=both) if own.topic == _SCORE else own
+
+    return [merged(own, other) for own, other in zip(claims, others, strict=True)]
 
 
 def follows_protocol(run: Run, test: Test) -> bool:
@@ -137,7 +144,7 @@ def _table_1() -> list[_Rule]:
             partial(_interval_reaches, visual),
         ),
         _Rule(
-            "Table 1: the visual model beats the V model (rule: our 95% interval is above its quoted mean)",
+            "Table 1: the visual model beats the quoted V model (rule: our 95% interval is above its mean)",
             f"against {quoted[_V_MODEL]}",
             ("visual",),
             lambda test: (_score(test), paired_gain(test["scores"], QUOTED[_V_MODEL][0])[1]),
