@@ -1,6 +1,4 @@
-# These models have stored runs of the preset. To train the others beside them, which takes hours:
-#   rcrc reproduce paper --full --set "models=[rcrc, visual, dense, world, vae]"
-models: [rcrc, dense, world]
+models: [rcrc, visual, dense, world, vae]
 common: {}
 changes: {world: {generations: 250}, vae: {generations: 100}}
 plain:
