@@ -3,7 +3,7 @@
 import gymnasium
 import lazy_loader
 
-__version__ = "0.11.0"
+__version__ = "0.11.1"
 
 # The names are listed in __init__.pyi. They load on first use, because TensorFlow takes seconds to import.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
